@@ -1,0 +1,38 @@
+project('gpuward', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized',
+                    'b_pie=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68',
+  cc.get_supported_arguments(
+    '-fstack-protector-strong', '-fstack-clash-protection',
+    '-Wformat=2', '-Wmissing-prototypes', '-Wshadow', '-Wstrict-prototypes', '-Wvla',
+    # Callbacks ignore parameters, and rows of tables leave out what is zero.
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers'),
+  language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
+jansson = dependency('jansson', version: '>= 2.13')
+sqlite = dependency('sqlite3', version: '>= 3.34')
+smartcols = dependency('smartcols')
+libacl = dependency('libacl')
+libdl = cc.find_library('dl', required: false)
+
+subdir('src')
+subdir('sim')
+
+# The programs are built side by side, as they are installed, because they start one another.
+executable('gpuward', cli_sources, dependencies: [host, wire, smartcols], install: true)
+executable('gpuward-daemon', daemon_sources, dependencies: [host, wire, ledger], install: true)
+executable('gpuward-sim', sim_sources, c_args: sim_arguments, dependencies: [sim_spec, host, wire],
+  install: true)
+
+subdir('bench')
+subdir('tests')

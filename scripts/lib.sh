@@ -1,0 +1,14 @@
+# shellcheck shell=bash
+# Sourced by the scripts.
+
+can_be_root() {
+	[ "$(id -u)" = 0 ] || { command -v sudo >/dev/null && sudo true; }
+}
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	else
+		sudo "$@"
+	fi
+}

@@ -1,0 +1,118 @@
+#include "base/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+
+void close_fd(int *fd)
+{
+	int cause = errno;
+
+	if (*fd >= 0)
+		close(take_fd(fd));
+	errno = cause;
+}
+
+void close_other_fds(int keep)
+{
+	g_autoptr(GPtrArray) names = dir_list(AT_FDCWD, "/proc/self/fd");
+
+	array_foreach(const char, name, names) {
+		int fd = (int)g_ascii_strtoll(name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fd != keep)
+			close(fd);
+	}
+}
+
+GString *fd_read_all(int fd)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	char chunk[4096];
+	ssize_t size;
+
+	while ((size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0)
+		g_string_append_len(text, chunk, size);
+	return size < 0 ? NULL : g_steal_pointer(&text);
+}
+
+bool fd_write_all(int fd, const char *data, size_t size)
+{
+	while (size > 0) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, data, size));
+
+		if (written < 0)
+			return false;
+		data += written;
+		size -= written;
+	}
+	return true;
+}
+
+char *file_read(int dir_fd, const char *path)
+{
+	autofd int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);
+	GString *text = fd < 0 ? NULL : fd_read_all(fd);
+
+	return text ? g_strstrip(g_string_free(text, FALSE)) : NULL;
+}
+
+gint64 file_read_number(int dir_fd, const char *path, gint64 otherwise)
+{
+	g_autofree char *text = file_read(dir_fd, path);
+	char *end = NULL;
+
+	if (!text)
+		return otherwise;
+	gint64 number = g_ascii_strtoll(text, &end, g_str_has_prefix(text, "0x") ? 16 : 10);
+	return end == text || *end ? otherwise : number;
+}
+
+bool file_write(int dir_fd, const char *path, const char *text)
+{
+	autofd int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
+
+	return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}
+
+char *link_name(int dir_fd, const char *path)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlinkat(dir_fd, path, target, sizeof(target) - 1) < 0)
+		return NULL;
+	return g_path_get_basename(target);
+}
+
+int dir_open(int dir_fd, const char *path)
+{
+	return openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+GPtrArray *dir_list(int dir_fd, const char *path)
+{
+	GPtrArray *names = array_new(g_free);
+	struct dirent **entries = NULL;
+	int count = scandirat(dir_fd, path, &entries, NULL, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		if (!g_str_equal(name, ".") && !g_str_equal(name, ".."))
+			g_ptr_array_add(names, g_strdup(name));
+		free(entries[i]);
+	}
+	free(entries);
+	return names;
+}
+
+char *path_beside_program(const char *relative)
+{
+	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *directory = g_path_get_dirname(program ?: program_invocation_name);
+
+	return g_canonicalize_filename(relative, g_path_is_absolute(directory) ? directory : NULL);
+}

@@ -1,0 +1,48 @@
+/* Descriptors owned by their scope, and the small files of /proc, /sys and cgroups. */
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+/* Closes *fd if it is open and sets it to -1. Keeps errno. */
+void close_fd(int *fd);
+
+#define autofd __attribute__((cleanup(close_fd)))
+
+/* Hands a descriptor over to a new owner. */
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
+/* Closes every descriptor but `keep` and the standard three. */
+void close_other_fds(int keep);
+
+/* Reads from the current offset to the end. NULL, with errno, on failure. */
+GString *fd_read_all(int fd);
+bool fd_write_all(int fd, const char *data, size_t size);
+
+/* The text of a file without the white space around it. NULL, with errno, on failure. */
+char *file_read(int dir_fd, const char *path);
+
+/* The number in a file, decimal or with 0x, or `otherwise`. */
+gint64 file_read_number(int dir_fd, const char *path, gint64 otherwise);
+
+/* One write to a file that exists. False, with errno, on failure. */
+bool file_write(int dir_fd, const char *path, const char *text);
+
+/* The last part of a symbolic link's target, or NULL. */
+char *link_name(int dir_fd, const char *path);
+
+int dir_open(int dir_fd, const char *path);
+
+/* The names in a directory, in version order. An unreadable directory has none. */
+GPtrArray *dir_list(int dir_fd, const char *path);
+
+/* `relative`, taken from the directory that holds the running program. */
+char *path_beside_program(const char *relative);

@@ -1,0 +1,62 @@
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+static bool steers_the_terminal(gunichar character)
+{
+	switch (g_unichar_type(character)) {
+	case G_UNICODE_CONTROL:
+	case G_UNICODE_FORMAT:
+	case G_UNICODE_LINE_SEPARATOR:
+	case G_UNICODE_PARAGRAPH_SEPARATOR:
+		return true;
+	default:
+		return false;
+	}
+}
+
+char *text_printable(const char *text)
+{
+	GString *out = g_string_new(NULL);
+
+	while (*text) {
+		gunichar character = g_utf8_get_char_validated(text, -1);
+
+		if (!g_unichar_validate(character)) {
+			g_string_append_printf(out, "\\x%02x", (unsigned char)*text++);
+			continue;
+		}
+		if (steers_the_terminal(character))
+			g_string_append_printf(out, character < 0x80 ? "\\x%02x" : "\\u%04x",
+					       character);
+		else
+			g_string_append_unichar(out, character);
+		text = g_utf8_next_char(text);
+	}
+	return g_string_free(out, FALSE);
+}
+
+char *text_shorten(const char *text, size_t limit)
+{
+	static const char cut[] = "...";
+	char *valid = g_utf8_make_valid(text, -1);
+
+	if (strlen(valid) > limit)
+		memcpy(g_utf8_prev_char(valid + limit - strlen(cut) + 1), cut, sizeof(cut));
+	return valid;
+}
+
+const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+void say(const char *format, ...)
+{
+	g_autofree char *message = FORMAT_ARGUMENTS(format);
+	g_autofree char *printable = text_printable(message);
+
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable);
+}

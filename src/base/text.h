@@ -1,0 +1,26 @@
+/* Text on its way to a person. Whatever came from a user or a driver passes through here. */
+#pragma once
+
+#include <glib.h>
+
+/* In a variadic function: its arguments, formatted into a new string. */
+#define FORMAT_ARGUMENTS(format)                                    \
+	({                                                          \
+		va_list arguments_;                                 \
+		va_start(arguments_, format);                       \
+		char *text_ = g_strdup_vprintf(format, arguments_); \
+		va_end(arguments_);                                 \
+		text_;                                              \
+	})
+
+/* A copy with control characters, invisible marks and invalid bytes spelt out as escapes. */
+char *text_printable(const char *text);
+
+/* A copy in valid UTF-8, of at most `limit` bytes; a cut is marked with "...". */
+char *text_shorten(const char *text, size_t limit);
+
+/* "" or "s", to follow a noun. */
+const char *plural(size_t count);
+
+/* Writes one printable line to stderr, after the program's name. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,0 +1,89 @@
+#include "cli/asking.h"
+
+#include "base/exec.h"
+#include "base/text.h"
+#include "core/request.h"
+#include "wire/client.h"
+
+typedef struct {
+	char **command;
+	char *last_reason;
+} Progress;
+
+bool asking_is_empty(const Asking *asking)
+{
+	return !asking->gpus && !asking->time && !asking->wait && !asking->no_wait &&
+	       !asking->numbered;
+}
+
+static bool read_count(const char *text, unsigned *count, GError **error)
+{
+	guint64 number = REQUEST_ALL;
+
+	if (!g_str_equal(text, "all") &&
+	    !g_ascii_string_to_unsigned(text, 10, 1, REQUEST_MAX_GPUS, &number, NULL))
+		return fail(error, ERROR_INVALID, "--gpus takes 1 to %d or 'all', not '%s'",
+			    REQUEST_MAX_GPUS, text);
+	*count = number;
+	return true;
+}
+
+static bool read_request(const Asking *asking, char **command, Request *request, GError **error)
+{
+	if (asking->gpus && !read_count(asking->gpus, &request->count, error))
+		return false;
+	if (asking->time && !duration_parse(asking->time, &request->time, error))
+		return fail_within(error, "--time");
+	if (asking->time && request->time < MILLISECOND)
+		return fail(error, ERROR_INVALID, "--time must be at least 1ms");
+	if (command) {
+		g_autofree char *words = g_strjoinv(" ", command);
+
+		request->command = text_shorten(words, REQUEST_MAX_COMMAND);
+	}
+	request->numbered = asking->numbered;
+	return true;
+}
+
+static bool read_wait(const Asking *asking, gint64 *until, GError **error)
+{
+	gint64 wait = 0;
+
+	if (asking->wait && asking->no_wait)
+		return fail(error, ERROR_INVALID, "--wait and --no-wait contradict each other");
+	if (asking->wait && !duration_parse(asking->wait, &wait, error))
+		return fail_within(error, "--wait");
+	*until = asking->wait || asking->no_wait ? g_get_monotonic_time() + wait : FOREVER;
+	return true;
+}
+
+static bool on_waiting(const char *reason, void *data, GError **error)
+{
+	Progress *progress = data;
+
+	if (!progress->last_reason && progress->command && !exec_check(*progress->command, error))
+		return false;
+	if (g_strcmp0(reason, progress->last_reason) != 0)
+		say("waiting: %s", reason);
+	g_free(progress->last_reason);
+	progress->last_reason = g_strdup(reason);
+	return true;
+}
+
+json_t *asking_send(const Asking *asking, const char *operation, char **command, GError **error)
+{
+	g_autoptr(Request) request = request_new();
+	g_autoptr(json_t) message = protocol_message(operation);
+	Progress progress = { .command = command };
+	Call call = { .message = message, .on_waiting = on_waiting, .data = &progress };
+
+	if (!read_request(asking, command, request, error) ||
+	    !read_wait(asking, &call.wait_until, error))
+		return NULL;
+	json_object_set_new(message, "token", json_text_take(protocol_token()));
+	json_object_set_new(message, "request", request_to_json(request));
+	json_t *grant = client_call(&call, error);
+
+	g_free(progress.last_reason);
+	return grant;
+}

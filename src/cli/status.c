@@ -1,0 +1,159 @@
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/gpu_view.h"
+#include "cli/output.h"
+#include "wire/client.h"
+
+static const Usage usage = {
+	.synopsis = "gpuward status [--json]",
+	.description = "Show who holds each GPU, and who waits and why.",
+	.examples = "  gpuward status\n"
+		    "  gpuward status --json | jq -r '.leases[].user'",
+};
+
+/* The time from now to a moment, times `sign`. */
+static char *format_distance(const char *moment, int sign)
+{
+	g_autoptr(GDateTime) parsed = moment ? g_date_time_new_from_iso8601(moment, NULL) : NULL;
+
+	if (!parsed)
+		return NULL;
+	const gint64 seconds = g_date_time_to_unix(parsed) - g_get_real_time() / SECOND;
+
+	return duration_format(sign * seconds * SECOND);
+}
+
+static const json_t *find_lease(const json_t *status, const json_t *gpu)
+{
+	const json_t *id = json_array_get(json_object_get(gpu, "leases"), 0);
+
+	json_each(lease, json_object_get(status, "leases"))
+		if (json_equal(json_object_get(lease, "id"), id))
+			return lease;
+	return NULL;
+}
+
+static void add_state(Table *table, const json_t *gpu, const json_t *lease)
+{
+	if (json_get_text(gpu, "health-reason"))
+		table_add_coloured(table, "failed", "red");
+	else if (!lease)
+		table_add_coloured(table, "free", "green");
+	else
+		table_add_coloured(table, json_get_text(lease, "ending") ? "ending" : "leased",
+				   "brown");
+}
+
+static void print_gpus(const json_t *status)
+{
+	static const Column columns[] = {
+		GPU_COLUMNS, { "STATE" }, { "LEASE" }, { "USER" }, { 0 }
+	};
+	g_autoptr(Table) table = table_new(columns);
+	json_t *gpus = json_object_get(status, "gpus");
+
+	json_each(gpu, gpus) {
+		const json_t *lease = find_lease(status, gpu);
+
+		gpu_view_add(table, gpu);
+		add_state(table, gpu, lease);
+		table_add(table, json_get_text(lease, "id"));
+		table_add(table, json_get_text(lease, "user"));
+	}
+	gpu_view_print(table, gpus);
+}
+
+static void print_leases(json_t *leases)
+{
+	static const Column columns[] = {
+		{ "LEASE" },
+		{ "USER" },
+		{ "GPUS", COLUMN_RIGHT },
+		{ "AGE", COLUMN_RIGHT },
+		{ "LEFT", COLUMN_RIGHT },
+		{ "CONFINEMENT" },
+		{ "COMMAND", COLUMN_CUT },
+		{ 0 },
+	};
+	g_autoptr(Table) table = table_new(columns);
+
+	json_each(lease, leases) {
+		table_add(table, json_get_text(lease, "id"));
+		table_add(table, json_get_text(lease, "user"));
+		table_take(table,
+			   g_strdup_printf("%zu", json_array_size(json_object_get(lease, "gpus"))));
+		table_take(table, format_distance(json_get_text(lease, "since"), -1));
+		table_take(table, format_distance(json_get_text(lease, "expires"), 1));
+		table_add(table,
+			  json_get_text(json_object_get(lease, "enforcement"), "confinement"));
+		table_add(table, json_get_text(json_object_get(lease, "request"), "command"));
+	}
+	putchar('\n');
+	table_print(table);
+}
+
+static void print_waiters(json_t *waiters)
+{
+	static const Column columns[] = {
+		{ "QUEUE" },
+		{ "USER" },
+		{ "GPUS", COLUMN_RIGHT },
+		{ "WAITED", COLUMN_RIGHT },
+		{ "REASON", COLUMN_WRAP },
+		{ 0 },
+	};
+	g_autoptr(Table) table = table_new(columns);
+
+	json_each(waiter, waiters) {
+		const gint64 count = json_get_number(json_object_get(waiter, "request"), "gpus");
+
+		table_take(table, g_strdup_printf("%d", (int)json_get_number(waiter, "place")));
+		table_add(table, json_get_text(waiter, "user"));
+		table_take(table,
+			   count == UNKNOWN ? g_strdup("all") : g_strdup_printf("%d", (int)count));
+		table_take(table, format_distance(json_get_text(waiter, "since"), -1));
+		table_add(table, json_get_text(waiter, "reason"));
+	}
+	putchar('\n');
+	table_print(table);
+}
+
+static void print_status(const json_t *result)
+{
+	json_t *leases = json_object_get(result, "leases");
+	json_t *waiters = json_object_get(result, "waiting");
+	const char *unconfined = json_get_text(result, "unconfined-reason");
+
+	if (unconfined)
+		say("jobs are not confined, only variables are set: %s", unconfined);
+	print_gpus(result);
+	if (json_array_size(leases) > 0)
+		print_leases(leases);
+	if (json_array_size(waiters) > 0)
+		print_waiters(waiters);
+}
+
+static bool status(char **argv, GError **error)
+{
+	const char *json = NULL;
+	const Option options[] = { JSON_OPTION(&json), { 0 } };
+	char **operands = options_parse(&usage, options, argv, error);
+
+	if (!operands || !options_expect_end(operands, error))
+		return false;
+	g_autoptr(json_t) message = protocol_message("status");
+	g_autoptr(json_t) result = client_call(&(Call){ .message = message }, error);
+
+	if (!result)
+		return false;
+	output_warnings(result);
+	if (json)
+		output_json(result);
+	else
+		print_status(result);
+	return true;
+}
+
+const Command status_command = { "status", "Show who holds the GPUs, and who waits", status };

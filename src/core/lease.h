@@ -1,0 +1,53 @@
+/* A lease: a granted request. */
+#pragma once
+
+#include "base/units.h"
+#include "core/gpu.h"
+#include "core/request.h"
+
+/* Between SIGTERM and SIGKILL. */
+#define LEASE_EXPIRY_GRACE (30 * SECOND)
+#define LEASE_RELEASE_GRACE (5 * SECOND)
+#define LEASE_MAX_GRACE (10 * G_TIME_SPAN_MINUTE)
+
+/* Why a lease ends. The ledger stores these words. */
+#define END_FINISHED "finished"	  /* its last process ended */
+#define END_RELEASED "released"	  /* by its user or root */
+#define END_EXPIRED "expired"	  /* its time ran out */
+#define END_ABANDONED "abandoned" /* the client went away before it took the lease */
+#define END_FAILED "failed"	  /* it could not be put into effect */
+#define END_REBOOT "reboot"
+
+/* A lease outlives inventories, so it names its GPUs and does not point at them. */
+typedef struct {
+	char *id, *pci, *name;
+} LeasedGpu;
+
+typedef struct {
+	gint64 id; /* the ledger gives it */
+	Request *request;
+	GPtrArray *gpus;   /* LeasedGpu, in PCI order */
+	gint64 granted_at; /* wall clock */
+	gint64 deadline;   /* monotonic, or FOREVER */
+	char *end_reason;  /* set once its processes have been asked to end */
+	gint64 kill_at;	   /* monotonic: when they are made to; FOREVER until then */
+	bool confined;	   /* it has processes, and their device filters were read back */
+} Lease;
+
+#define LEASE_ID "%" G_GINT64_FORMAT
+
+/* Takes the request. */
+Lease *lease_new(Request *request, Now now);
+void lease_free(Lease *lease);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_free)
+
+void lease_add_gpu(Lease *lease, const char *id, const char *pci, const char *name);
+
+bool leased_gpu_is(const LeasedGpu *leased, const Gpu *gpu);
+bool lease_covers(const Lease *lease, const Gpu *gpu);
+
+/* Starts the end. Returns false if it had begun already; then it can only be brought forward. */
+bool lease_begin_end(Lease *lease, const char *reason, gint64 kill_at);
+
+/* The lease as `status` prints it to `viewer`. */
+json_t *lease_to_json(const Lease *lease, uid_t viewer, Now now);

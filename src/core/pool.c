@@ -1,0 +1,61 @@
+#include "core/pool.h"
+
+#include "base/array.h"
+
+Pool *pool_new(void)
+{
+	Pool *pool = g_new(Pool, 1);
+
+	*pool = (Pool){
+		.inventory = inventory_new(),
+		.leases = g_ptr_array_new(),
+		.holders = g_hash_table_new(NULL, NULL),
+	};
+	return pool;
+}
+
+void pool_free(Pool *pool)
+{
+	inventory_free(pool->inventory);
+	g_ptr_array_unref(pool->leases);
+	g_hash_table_unref(pool->holders);
+	g_free(pool);
+}
+
+static void find_holder(Pool *pool, Gpu *gpu)
+{
+	g_hash_table_remove(pool->holders, gpu);
+	array_foreach(Lease, lease, pool->leases)
+		if (lease_covers(lease, gpu))
+			g_hash_table_insert(pool->holders, gpu, lease);
+}
+
+void pool_set_inventory(Pool *pool, Inventory *inventory)
+{
+	g_hash_table_remove_all(pool->holders);
+	inventory_free(pool->inventory);
+	pool->inventory = inventory;
+	array_foreach(Gpu, gpu, inventory->gpus)
+		find_holder(pool, gpu);
+}
+
+void pool_add_lease(Pool *pool, Lease *lease)
+{
+	g_ptr_array_add(pool->leases, lease);
+	array_foreach(Gpu, gpu, pool->inventory->gpus)
+		if (lease_covers(lease, gpu))
+			g_hash_table_insert(pool->holders, gpu, lease);
+}
+
+void pool_remove_lease(Pool *pool, Lease *lease)
+{
+	g_ptr_array_remove(pool->leases, lease);
+	array_foreach(Gpu, gpu, pool->inventory->gpus)
+		if (pool_holder(pool, gpu) == lease)
+			find_holder(pool, gpu);
+}
+
+const Lease *pool_holder(const Pool *pool, const Gpu *gpu)
+{
+	return g_hash_table_lookup(pool->holders, gpu);
+}

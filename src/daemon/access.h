@@ -1,0 +1,14 @@
+/*
+ * Lets a lease's user open its nodes whatever their group and mode, through ACL entries that last
+ * as long as the lease. Only entries that the ledger says are ours are ever removed.
+ */
+#pragma once
+
+#include "core/grant.h"
+#include "daemon/broker.h"
+
+/* Safe to repeat. After a failure, some entries may have been made. */
+bool access_grant(const Broker *broker, const Lease *lease, const Grant *grant, GError **error);
+
+/* Removes the entries of `lease`, which may be NULL, and any that an ended lease has left. */
+void access_withdraw(const Broker *broker, const Lease *lease);

@@ -1,0 +1,181 @@
+#include "daemon/broker.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "daemon/access.h"
+#include "daemon/holding.h"
+#include "daemon/waiter.h"
+#include "host/cgroup.h"
+
+typedef struct {
+	Broker *broker;
+	Connection *connection;
+	Handler handler;
+	Watch timer;
+} Parked;
+
+static void parked_free(void *data)
+{
+	Parked *parked = data;
+
+	g_queue_remove(&parked->broker->parked, parked);
+	watch_clear(&parked->timer);
+	g_free(parked);
+}
+
+static void unpark(void *data)
+{
+	const Parked parked = *(Parked *)data;
+
+	parked_free(data);
+	survey_peek(parked.broker->survey);
+	parked.handler(parked.broker, parked.connection);
+}
+
+void broker_when_surveyed(Broker *broker, Connection *connection, Handler handler, gint64 until)
+{
+	if (survey_is_fresh(broker->survey)) {
+		handler(broker, connection);
+		return;
+	}
+	Parked *parked = g_new(Parked, 1);
+
+	*parked = (Parked){ .broker = broker, .connection = connection, .handler = handler };
+	g_queue_push_tail(&broker->parked, parked);
+	connection_hold(connection, parked_free, parked);
+	watch_time(&parked->timer, until, unpark, parked);
+}
+
+static void on_surveyed(void *data)
+{
+	Broker *broker = data;
+
+	waiters_review(broker);
+	waiters_serve(broker);
+	while (!g_queue_is_empty(&broker->parked))
+		unpark(g_queue_peek_head(&broker->parked));
+}
+
+static void on_dispatch(void *broker)
+{
+	waiters_serve(broker);
+}
+
+void broker_changed(Broker *broker)
+{
+	if (!g_queue_is_empty(&broker->queue))
+		watch_time(&broker->dispatch, 0, on_dispatch, broker);
+	broker_note_activity(broker);
+}
+
+void broker_catch_up(Broker *broker)
+{
+	g_autoptr(GList) holdings = g_hash_table_get_values(broker->holdings);
+
+	for (const GList *link = holdings; link; link = link->next)
+		holding_settle(link->data);
+}
+
+void broker_note_activity(const Broker *broker)
+{
+	if (broker->on_activity)
+		broker->on_activity(broker->activity_data);
+}
+
+bool broker_is_idle(const Broker *broker)
+{
+	return broker->pool->leases->len == 0 && broker->queue.length == 0;
+}
+
+static void prepare_confinement(Broker *broker)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (geteuid() != 0) {
+		broker->unconfined = g_strdup("the daemon runs without root, for one user");
+		return;
+	}
+	broker->hierarchy_fd = cgroup_open_hierarchy(&error);
+	if (broker->hierarchy_fd >= 0)
+		broker->filters = device_filters_new(&error);
+	if (error)
+		broker->unconfined = g_strdup(error->message);
+}
+
+static bool open_ledger(Broker *broker, const char *state_dir, GError **error)
+{
+	g_autofree char *path = g_build_filename(state_dir, "ledger.db", NULL);
+	g_autofree char *boot_id = host_boot_id(broker->host, error);
+	struct timespec uptime = { 0 };
+
+	if (!boot_id)
+		return false;
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+
+	/* It holds everyone's command lines. SQLite gives its other files the same mode. */
+	const mode_t usual = umask(0077);
+
+	broker->ledger =
+		ledger_open(path, boot_id, g_get_real_time() - uptime.tv_sec * SECOND, error);
+	umask(usual);
+	return broker->ledger;
+}
+
+static bool recover(Broker *broker, GError **error)
+{
+	g_autoptr(GPtrArray) leases = ledger_open_leases(broker->ledger, error);
+	g_autoptr(GPtrArray) waiters = leases ? ledger_waiters(broker->ledger, error) : NULL;
+
+	if (!waiters)
+		return false;
+	array_foreach(Entry, entry, leases)
+		if (!holding_restore(broker, entry, error))
+			return false;
+	array_foreach(Entry, entry, waiters)
+		waiter_restore(broker, entry);
+	broker_catch_up(broker);
+	access_withdraw(broker, NULL);
+	return true;
+}
+
+Broker *broker_new(const Host *host, const char *state_dir, GError **error)
+{
+	g_autoptr(Broker) broker = g_new(Broker, 1);
+
+	*broker = (Broker){
+		.host = host,
+		.pool = pool_new(),
+		.hierarchy_fd = -1,
+		.holdings = g_hash_table_new(g_int64_hash, g_int64_equal),
+		.jobs_per_user = tally_new("running jobs"),
+		.waiters = g_hash_table_new(request_hash, request_equal),
+	};
+	broker->survey = survey_new(host, broker->pool, on_surveyed, broker);
+	prepare_confinement(broker);
+	if (!open_ledger(broker, state_dir, error) || !recover(broker, error))
+		return NULL;
+	survey_renew(broker->survey);
+	return g_steal_pointer(&broker);
+}
+
+void broker_free(Broker *broker)
+{
+	while (!g_queue_is_empty(&broker->parked))
+		parked_free(g_queue_peek_head(&broker->parked));
+	g_list_free_full(g_hash_table_get_values(broker->waiters), (GDestroyNotify)waiter_free);
+	g_list_free_full(g_hash_table_get_values(broker->holdings), (GDestroyNotify)holding_free);
+	g_hash_table_unref(broker->waiters);
+	g_hash_table_unref(broker->holdings);
+	tally_free(broker->jobs_per_user);
+	watch_clear(&broker->dispatch);
+	survey_free(broker->survey);
+	pool_free(broker->pool);
+	g_clear_pointer(&broker->ledger, ledger_close);
+	g_clear_pointer(&broker->filters, device_filters_free);
+	close_fd(&broker->hierarchy_fd);
+	g_free(broker->unconfined);
+	g_free(broker);
+}

@@ -1,0 +1,38 @@
+/*
+ * One client's connection: one message in, then any number of notices and one answer out. Nothing
+ * here blocks, and a client that stalls is dropped.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+#include "daemon/watch.h"
+
+typedef struct Connection Connection;
+
+typedef struct {
+	/* Must lead to connection_answer, connection_refuse or connection_hold. */
+	void (*on_message)(Connection *connection, void *data);
+	void (*on_close)(Connection *connection, void *data);
+	void *data;
+} ConnectionEvents;
+
+/* Takes the descriptor. */
+Connection *connection_new(int fd, const ConnectionEvents *events);
+
+/* These three end the connection, which the caller must then forget. The first takes `result`. */
+void connection_answer(Connection *connection, json_t *result);
+void connection_refuse(Connection *connection, const GError *error);
+void connection_close(Connection *connection);
+
+/* Puts off the answer. If the client goes away first, `on_hangup` is called and the connection
+ * ends. */
+void connection_hold(Connection *connection, Callback on_hangup, void *data);
+
+/* Tells a held client why it waits. */
+void connection_notify(Connection *connection, const char *reason);
+
+int connection_fd(const Connection *connection);
+uid_t connection_uid(const Connection *connection); /* from the kernel */
+json_t *connection_message(const Connection *connection);

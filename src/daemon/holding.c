@@ -1,0 +1,314 @@
+#include "daemon/holding.h"
+
+#include <signal.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "daemon/access.h"
+#include "daemon/job.h"
+
+/* Without cgroup.kill, a process that is being forked escapes one SIGKILL. */
+#define KILL_AGAIN (1 * SECOND)
+
+struct Holding {
+	Broker *broker;
+	Lease *lease;
+	ProcessId asker_id; /* none, once a timed lease is kept */
+	Process *asker;	    /* NULL also when it has ended */
+	GPtrArray *jobs;
+	GPtrArray *listeners; /* Listener */
+	Watch asker_exit, timer;
+};
+
+/* A client that waits for the lease to be over. */
+typedef struct {
+	Holding *holding;
+	Connection *connection;
+} Listener;
+
+static void on_change(void *holding)
+{
+	holding_settle(holding);
+}
+
+static void signal_jobs(const Holding *holding, int number)
+{
+	array_foreach(const Job, job, holding->jobs)
+		job_signal(job, number);
+}
+
+static void on_time(void *data)
+{
+	Holding *holding = data;
+
+	if (!holding->lease->end_reason) {
+		holding_end(holding, END_EXPIRED, LEASE_EXPIRY_GRACE, NULL);
+		return;
+	}
+	signal_jobs(holding, SIGKILL);
+	watch_time(&holding->timer, g_get_monotonic_time() + KILL_AGAIN, on_time, holding);
+}
+
+static void set_timer(Holding *holding)
+{
+	const Lease *lease = holding->lease;
+
+	watch_time(&holding->timer, lease->end_reason ? lease->kill_at : lease->deadline, on_time,
+		   holding);
+}
+
+/* Takes the lease and the process. */
+static Holding *holding_new(Broker *broker, Lease *lease, ProcessId asker_id, Process *asker)
+{
+	Holding *holding = g_new(Holding, 1);
+
+	*holding = (Holding){
+		.broker = broker,
+		.lease = lease,
+		.asker_id = asker_id,
+		.asker = asker,
+		.jobs = array_new(job_free),
+		.listeners = array_new(g_free),
+	};
+	g_hash_table_insert(broker->holdings, &lease->id, holding);
+	pool_add_lease(broker->pool, lease);
+	if (asker)
+		watch_fd(&holding->asker_exit, asker->fd, G_IO_IN, on_change, holding);
+	set_timer(holding);
+	return holding;
+}
+
+static void drop_asker(Holding *holding)
+{
+	watch_clear(&holding->asker_exit);
+	g_clear_pointer(&holding->asker, process_unref);
+}
+
+void holding_free(Holding *holding)
+{
+	g_hash_table_remove(holding->broker->holdings, &holding->lease->id);
+	pool_remove_lease(holding->broker->pool, holding->lease);
+	drop_asker(holding);
+	watch_clear(&holding->timer);
+	g_ptr_array_unref(holding->jobs);
+	g_ptr_array_unref(holding->listeners);
+	lease_free(holding->lease);
+	g_free(holding);
+}
+
+static void note_confinement(Holding *holding)
+{
+	holding->lease->confined = holding->jobs->len > 0;
+	array_foreach(const Job, job, holding->jobs)
+		holding->lease->confined &= job->confined;
+}
+
+static void add_job(Holding *holding, Job *job)
+{
+	g_ptr_array_add(holding->jobs, job);
+	job_watch(job, on_change, holding);
+	note_confinement(holding);
+}
+
+Holding *holding_open(Broker *broker, Request **request, const GPtrArray *gpus, Process *asker,
+		      GError **error)
+{
+	g_autoptr(Lease) lease = lease_new(*request, now_read());
+
+	array_foreach(const Gpu, gpu, gpus)
+		lease_add_gpu(lease, gpu->id, gpu->pci, gpu->name);
+	if (!ledger_add_lease(broker->ledger, lease, asker->id, error)) {
+		lease->request = NULL;
+		return NULL;
+	}
+	*request = NULL;
+	say("lease " LEASE_ID ": %u GPU%s for %s", lease->id, gpus->len, plural(gpus->len),
+	    lease->request->user);
+	return holding_new(broker, g_steal_pointer(&lease), asker->id, process_ref(asker));
+}
+
+bool holding_restore(Broker *broker, Entry *entry, GError **error)
+{
+	g_autoptr(GPtrArray) records = ledger_jobs(broker->ledger, entry->lease->id, error);
+
+	if (!records)
+		return false;
+	Holding *holding = holding_new(broker, g_steal_pointer(&entry->lease), entry->asker,
+				       process_find(entry->asker));
+
+	array_foreach(JobRecord, record, records)
+		add_job(holding, job_restore(broker, holding->lease, record));
+	return true;
+}
+
+Holding *holding_find(const Broker *broker, const char *id, GError **error)
+{
+	gint64 number = 0;
+
+	g_ascii_string_to_signed(id, 10, 1, G_MAXINT64, &number, NULL);
+	Holding *holding = g_hash_table_lookup(broker->holdings, &number);
+	g_autofree char *reason = holding ? NULL : ledger_end_reason(broker->ledger, number);
+
+	if (reason)
+		fail(error, ERROR_ENDED, "lease %s has ended (%s)", id, reason);
+	else if (!holding)
+		fail(error, ERROR_NOT_FOUND, "there is no lease '%s'; see 'gpuward status'", id);
+	return holding;
+}
+
+static gboolean is_for_request(void *id, void *holding, void *request)
+{
+	return request_equal(holding_lease(holding)->request, request);
+}
+
+Holding *holding_of_request(const Broker *broker, const Request *request)
+{
+	return g_hash_table_find(broker->holdings, is_for_request, (void *)request);
+}
+
+static bool has_inside(const Holding *holding, const Caller *caller)
+{
+	array_foreach(const Job, job, holding->jobs)
+		if (job->tracker->contains(job, caller))
+			return true;
+	return false;
+}
+
+static gboolean is_kept_alive_by(void *id, void *data, void *caller)
+{
+	const Holding *holding = data;
+
+	array_foreach(const Job, job, holding->jobs)
+		if (job->first && process_equal(job->first, ((Caller *)caller)->process))
+			return true;
+	return has_inside(holding, caller);
+}
+
+Holding *holding_around(const Broker *broker, const Caller *caller)
+{
+	return g_hash_table_find(broker->holdings, is_kept_alive_by, (void *)caller);
+}
+
+const Lease *holding_lease(const Holding *holding)
+{
+	return holding->lease;
+}
+
+static json_t *describe_grant(const Holding *holding, const Grant *grant, const Caller *caller)
+{
+	const Lease *lease = holding->lease;
+	const char *unconfined = holding->broker->unconfined;
+	json_t *result = grant_to_json(grant), *warnings = json_array();
+
+	if (caller && unconfined)
+		json_array_append_new(
+			warnings,
+			json_sprintf("not confined, only variables are set: %s", unconfined));
+	json_object_set_new(result, "lease", lease_to_json(lease, lease->request->uid, now_read()));
+	json_object_set_new(result, "warnings", warnings);
+	return result;
+}
+
+json_t *holding_grant(Holding *holding, const Caller *caller, GError **error)
+{
+	Broker *broker = holding->broker;
+	const Lease *lease = holding->lease;
+
+	if (lease->end_reason) {
+		fail(error, ERROR_ENDED, "lease " LEASE_ID " is ending (%s)", lease->id,
+		     lease->end_reason);
+		return NULL;
+	}
+	g_autoptr(Grant) grant =
+		grant_new(lease, broker->pool->inventory, caller && !broker->unconfined, error);
+
+	if (!grant || !access_grant(broker, lease, grant, error))
+		return NULL;
+	if (caller && !has_inside(holding, caller)) {
+		Job *job = job_start(broker, lease, caller, grant, error);
+
+		if (!job)
+			return NULL;
+		add_job(holding, job);
+	}
+	return describe_grant(holding, grant, caller);
+}
+
+bool holding_keep(Holding *holding, GError **error)
+{
+	const ProcessId nobody = { 0 };
+
+	if (!ledger_update_lease(holding->broker->ledger, holding->lease, nobody, error))
+		return false;
+	holding->asker_id = nobody;
+	drop_asker(holding);
+	return true;
+}
+
+static void on_listener_hangup(void *data)
+{
+	Listener *listener = data;
+
+	g_ptr_array_remove(listener->holding->listeners, listener);
+}
+
+void holding_end(Holding *holding, const char *reason, gint64 grace, Connection *listener)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (listener) {
+		Listener *entry = g_memdup2(&(Listener){ holding, listener }, sizeof(Listener));
+
+		g_ptr_array_add(holding->listeners, entry);
+		connection_hold(listener, on_listener_hangup, entry);
+	}
+	/* The signal goes first: after a crash here, a second SIGTERM is kinder than none. */
+	if (lease_begin_end(holding->lease, reason, g_get_monotonic_time() + grace))
+		signal_jobs(holding, SIGTERM);
+	if (!ledger_update_lease(holding->broker->ledger, holding->lease, holding->asker_id,
+				 &error))
+		say("%s", error->message);
+	set_timer(holding);
+	holding_settle(holding);
+}
+
+static void close_lease(Holding *holding)
+{
+	Broker *broker = holding->broker;
+	Lease *lease = holding->lease;
+	g_autoptr(GError) error = NULL;
+
+	lease_begin_end(lease,
+			lease->request->holder == HOLDER_TIMED ? END_ABANDONED : END_FINISHED,
+			FOREVER);
+	access_withdraw(broker, lease);
+	if (!ledger_end_lease(broker->ledger, lease, g_get_real_time(), &error))
+		say("%s", error->message);
+	say("lease " LEASE_ID ": %s", lease->id, lease->end_reason);
+	array_foreach(const Listener, listener, holding->listeners)
+		connection_answer(listener->connection, json_object());
+	holding_free(holding);
+	broker_changed(broker);
+}
+
+void holding_settle(Holding *holding)
+{
+	g_autoptr(GPtrArray) over = array_new(job_free);
+
+	if (holding->asker && !process_is_alive(holding->asker))
+		drop_asker(holding);
+	for (unsigned i = holding->jobs->len; i-- > 0;)
+		if (job_is_over(holding->jobs->pdata[i]))
+			g_ptr_array_add(over, g_ptr_array_steal_index(holding->jobs, i));
+	note_confinement(holding);
+
+	const bool asker_gone = holding->asker_id.pid && !holding->asker;
+
+	if (holding->jobs->len == 0 && (holding->lease->end_reason || asker_gone)) {
+		close_lease(holding);
+		return;
+	}
+	/* A record that stays is harmless: it goes with the lease, or with the next restart. */
+	array_foreach(const Job, job, over)
+		ledger_remove_job(holding->broker->ledger, &job->record, NULL);
+}

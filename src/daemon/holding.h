@@ -1,0 +1,47 @@
+/*
+ * A lease while it lives, with whatever keeps it alive.
+ *
+ * It is over when it has no jobs, and either its end has begun or the process that asked for it has
+ * gone. A timed lease sheds that process when the client says that it has the id (holding_keep), so
+ * a client that dies at any earlier step leaves nothing behind.
+ */
+#pragma once
+
+#include "daemon/caller.h"
+
+typedef struct Holding Holding;
+
+/* Records a lease on `gpus`. Takes the request if it succeeds. */
+Holding *holding_open(Broker *broker, Request **request, const GPtrArray *gpus, Process *asker,
+		      GError **error);
+
+/* Takes up a lease that an earlier daemon left. */
+bool holding_restore(Broker *broker, Entry *entry, GError **error);
+
+/* Lets go of it without ending it. */
+void holding_free(Holding *holding);
+
+/* By the id that a user typed. Fails with ERROR_NOT_FOUND or ERROR_ENDED. */
+Holding *holding_find(const Broker *broker, const char *id, GError **error);
+
+/* These give NULL if there is none. */
+Holding *holding_of_request(const Broker *broker, const Request *request);
+Holding *holding_around(const Broker *broker, const Caller *caller);
+
+const Lease *holding_lease(const Holding *holding);
+
+/*
+ * Puts the lease into effect, and returns what a client needs to use it. With a caller, that
+ * becomes one of its jobs.
+ */
+json_t *holding_grant(Holding *holding, const Caller *caller, GError **error);
+
+bool holding_keep(Holding *holding, GError **error);
+
+/* These two may free the holding. */
+
+/* SIGTERM now, SIGKILL after `grace`. `listener`, if any, is answered when the GPUs are free. */
+void holding_end(Holding *holding, const char *reason, gint64 grace, Connection *listener);
+
+/* Forgets the jobs that are over, and closes the lease if it is. */
+void holding_settle(Holding *holding);

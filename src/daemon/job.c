@@ -1,0 +1,78 @@
+#include "daemon/job.h"
+
+#include "wire/protocol.h"
+
+static Job *job_new(Broker *broker, const Lease *lease, const Tracker *tracker)
+{
+	Job *job = g_new(Job, 1);
+
+	*job = (Job){ .broker = broker, .tracker = tracker, .uid = lease->request->uid };
+	tally_add(broker->jobs_per_user, job->uid);
+	return job;
+}
+
+Job *job_start(Broker *broker, const Lease *lease, const Caller *caller, Grant *grant,
+	       GError **error)
+{
+	if (!tally_has_room(broker->jobs_per_user, lease->request->uid, error))
+		return NULL;
+	g_autoptr(Job) job =
+		job_new(broker, lease, broker->unconfined ? &tag_tracker : &cgroup_tracker);
+	g_autofree char *unique = protocol_token();
+
+	job->first = process_ref(caller->process);
+	job->record = (JobRecord){
+		.lease = lease->id,
+		.name = g_strdup_printf("gpuward-" LEASE_ID "-%s", lease->id, unique),
+		.first = caller->process->id,
+	};
+	if (job->tracker->start(job, caller, grant, error))
+		return g_steal_pointer(&job);
+	ledger_remove_job(broker->ledger, &job->record, NULL);
+	return NULL;
+}
+
+Job *job_restore(Broker *broker, const Lease *lease, JobRecord *record)
+{
+	Job *job = job_new(broker, lease, record->cgroup ? &cgroup_tracker : &tag_tracker);
+
+	job->record = *record;
+	*record = (JobRecord){ 0 };
+	job->first = process_find(job->record.first);
+	if (job->tracker->restore)
+		job->tracker->restore(job);
+	return job;
+}
+
+void job_free(Job *job)
+{
+	tally_remove(job->broker->jobs_per_user, job->uid);
+	watch_clear(&job->watch);
+	g_clear_pointer(&job->first, process_unref);
+	g_clear_pointer(&job->witness, process_unref);
+	g_clear_pointer(&job->cgroup, cgroup_free);
+	job_record_clear(&job->record);
+	g_free(job);
+}
+
+void job_watch(Job *job, Callback on_change, void *data)
+{
+	job->on_change = on_change;
+	job->data = data;
+	if (job->first)
+		watch_fd(&job->watch, job->first->fd, G_IO_IN, on_change, data);
+}
+
+bool job_is_over(Job *job)
+{
+	if (job->first && process_is_alive(job->first))
+		return false;
+	watch_clear(&job->watch);
+	g_clear_pointer(&job->first, process_unref);
+	return !job->tracker->lingers(job);
+}
+
+void job_signal(const Job *job, int number)
+{
+	job->tracker->signal(job, number);
+}

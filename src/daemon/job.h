@@ -1,0 +1,57 @@
+/*
+ * A job: the process that one `run` became, and all that it starts. It is over when the first has
+ * ended and none of the others is left. Until the first ends, that is all there is to watch.
+ */
+#pragma once
+
+#include "core/grant.h"
+#include "daemon/caller.h"
+#include "host/cgroup.h"
+
+typedef struct Job Job;
+
+/* How a job's processes are told from all others. */
+typedef struct {
+	/* Records the job, and makes the caller part of it. */
+	bool (*start)(Job *job, const Caller *caller, Grant *grant, GError **error);
+	void (*restore)(Job *job);
+	bool (*contains)(const Job *job, const Caller *caller);
+	/* If processes remain, sets job->watch to fire when that may change. If not, cleans up. */
+	bool (*lingers)(Job *job);
+	void (*signal)(const Job *job, int number);
+} Tracker;
+
+extern const Tracker cgroup_tracker; /* by the kernel, with a device filter */
+extern const Tracker tag_tracker;    /* by a variable, where there is no root */
+
+struct Job {
+	Broker *broker;
+	const Tracker *tracker;
+	JobRecord record;
+	uid_t uid;
+	bool confined;	  /* its device filter has been read back */
+	Process *first;	  /* NULL once it has ended */
+	Cgroup *cgroup;	  /* cgroup_tracker's */
+	Process *witness; /* tag_tracker's: one of the processes that remain */
+	Watch watch;
+	Callback on_change; /* the job may be over */
+	void *data;
+};
+
+/* May add variables to the grant. */
+Job *job_start(Broker *broker, const Lease *lease, const Caller *caller, Grant *grant,
+	       GError **error);
+
+/* Takes the record's contents. */
+Job *job_restore(Broker *broker, const Lease *lease, JobRecord *record);
+
+/* Lets go of the job without touching it. */
+void job_free(Job *job);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+void job_watch(Job *job, Callback on_change, void *data);
+
+/* Once this is true, nothing of the job is left but its record. */
+bool job_is_over(Job *job);
+
+void job_signal(const Job *job, int number);

@@ -1,0 +1,91 @@
+/*
+ * A confined job. Its cgroup is a child of its caller's, so every limit that the caller was under
+ * still holds, and the caller enters it only after the device filter is in effect.
+ */
+#include <unistd.h>
+
+#include "base/text.h"
+#include "daemon/job.h"
+#include "host/device_program.h"
+
+static bool confine(Job *job, const Caller *caller, const Grant *grant, GError **error)
+{
+	const Broker *broker = job->broker;
+	g_autoptr(GBytes) program =
+		device_program_compile(broker->pool->inventory->majors, grant->nodes);
+
+	job->record.cgroup_id = job->cgroup->id;
+	job->confined = device_filter_attach(broker->filters, job->cgroup->fd, program, error);
+	return job->confined && ledger_put_job(broker->ledger, &job->record, error) &&
+	       cgroup_admit(job->cgroup, caller->process, error);
+}
+
+static bool start(Job *job, const Caller *caller, Grant *grant, GError **error)
+{
+	const Broker *broker = job->broker;
+
+	job->record.cgroup = g_build_filename(caller->cgroup, job->record.name, NULL);
+	if (!ledger_put_job(broker->ledger, &job->record, error))
+		return false;
+	job->cgroup = cgroup_create(broker->hierarchy_fd, job->record.cgroup, error);
+	if (job->cgroup && confine(job, caller, grant, error))
+		return true;
+	if (job->cgroup)
+		cgroup_remove_if_empty(job->cgroup);
+	return fail_within(error, "cannot confine the job");
+}
+
+/* An on-demand daemon that one of the job's processes started would keep the job alive for ever. */
+static void step_outside(const Cgroup *cgroup)
+{
+	g_autoptr(Process) self = process_open(getpid(), NULL);
+	g_autofree char *path = self ? process_cgroup(self) : NULL;
+	g_autoptr(GError) error = NULL;
+
+	if (cgroup_contains(cgroup, path) && !cgroup_expel(cgroup, getpid(), &error))
+		say("%s", error->message);
+}
+
+static void restore(Job *job)
+{
+	g_autoptr(Cgroup) cgroup = cgroup_open(job->broker->hierarchy_fd, job->record.cgroup);
+
+	if (cgroup && job->record.cgroup_id == 0) {
+		/* The last daemon died while it made this. The caller is outside, and asks again.
+		 */
+		cgroup_remove_if_empty(cgroup);
+	} else if (cgroup && job->record.cgroup_id == cgroup->id) {
+		step_outside(cgroup);
+		job->confined = device_filter_is_attached(cgroup->fd);
+		job->cgroup = g_steal_pointer(&cgroup);
+	}
+	if (job->record.cgroup_id == 0)
+		g_clear_pointer(&job->first, process_unref);
+}
+
+static bool contains(const Job *job, const Caller *caller)
+{
+	return job->cgroup && cgroup_contains(job->cgroup, caller->cgroup);
+}
+
+static bool lingers(Job *job)
+{
+	if (!job->cgroup || cgroup_remove_if_empty(job->cgroup))
+		return false;
+	watch_fd(&job->watch, job->cgroup->events_fd, G_IO_PRI | G_IO_ERR, job->on_change,
+		 job->data);
+	return true;
+}
+
+static void signal_all(const Job *job, int number)
+{
+	g_autofree char *path = job->first ? process_cgroup(job->first) : NULL;
+
+	if (job->cgroup)
+		cgroup_signal(job->cgroup, number);
+	/* The first process holds the lease even if it has had itself moved out. */
+	if (job->first && !(job->cgroup && cgroup_contains(job->cgroup, path)))
+		process_signal(job->first, number);
+}
+
+const Tracker cgroup_tracker = { start, restore, contains, lingers, signal_all };

@@ -1,0 +1,198 @@
+/* gpuward-daemon: the only privileged program, and the only writer of the ledger. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "daemon/claim.h"
+#include "daemon/server.h"
+#include "wire/endpoint.h"
+
+#define IDLE_EXIT (10 * SECOND)
+
+static const Usage usage = {
+	.synopsis = "gpuward-daemon [OPTION...]",
+	.description = "Grant this host's GPUs, and keep the ledger of who holds them.\n"
+		       "It stays in the foreground. SIGHUP makes it look for GPUs again.\n"
+		       "Stopping or killing it disturbs no job.",
+	.examples = "  sudo gpuward-daemon",
+};
+
+typedef struct {
+	const char *state_dir, *socket, *root, *on_demand;
+} Arguments;
+
+typedef struct {
+	GMainLoop *loop;
+	Broker *broker;
+	Server *server;
+	int signals;
+	Watch signal_watch, idle_timer;
+} Daemon;
+
+static void on_signal(void *data)
+{
+	const Daemon *daemon = data;
+	struct signalfd_siginfo info;
+
+	if (read(daemon->signals, &info, sizeof(info)) != sizeof(info))
+		return;
+	if (info.ssi_signo == SIGHUP)
+		survey_renew(daemon->broker->survey);
+	else
+		g_main_loop_quit(daemon->loop);
+}
+
+static void on_quiet(void *data)
+{
+	const Daemon *daemon = data;
+
+	if (broker_is_idle(daemon->broker) && server_is_idle(daemon->server))
+		g_main_loop_quit(daemon->loop);
+}
+
+static void on_activity(void *data)
+{
+	Daemon *daemon = data;
+
+	watch_time(&daemon->idle_timer, g_get_monotonic_time() + IDLE_EXIT, on_quiet, daemon);
+}
+
+/* GLib's own signal sources would start a second thread. */
+static int catch_signals(void)
+{
+	sigset_t caught;
+
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGHUP);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGTERM);
+	sigprocmask(SIG_SETMASK, &caught, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	return signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static bool log_to_file(const char *socket_path, GError **error)
+{
+	g_autofree char *path = g_strconcat(socket_path, LOG_SUFFIX, NULL);
+	autofd int log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	return (log >= 0 && chdir("/") == 0 && dup2(log, STDERR_FILENO) >= 0) ||
+	       fail_errno(error, "cannot log to %s", path);
+}
+
+/*
+ * The client that started us reads our stderr to its end, and takes any text there for a failure.
+ * So that goes to a log from here on, unless we do fail.
+ */
+static Broker *start_detached(const Host *host, const Claim *claim, GError **error)
+{
+	autofd int client = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	Broker *broker = NULL;
+
+	if (log_to_file(claim->socket_path, error))
+		broker = broker_new(host, claim->state_dir, error);
+	if (!broker)
+		dup2(client, STDERR_FILENO);
+	return broker;
+}
+
+static void serve(Daemon *daemon, const Claim *claim, bool on_demand)
+{
+	g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+	g_autoptr(Server) server = server_new(claim->listener, daemon->broker);
+
+	daemon->loop = loop;
+	daemon->server = server;
+	watch_fd(&daemon->signal_watch, daemon->signals, G_IO_IN, on_signal, daemon);
+	if (on_demand) {
+		daemon->broker->on_activity = on_activity;
+		daemon->broker->activity_data = daemon;
+		on_activity(daemon);
+	}
+	say("listening on %s", claim->socket_path);
+	if (daemon->broker->unconfined)
+		say("jobs are not confined: %s", daemon->broker->unconfined);
+
+	g_main_loop_run(loop);
+
+	if (broker_is_idle(daemon->broker))
+		claim_give_up(claim);
+	daemon->broker->on_activity = NULL;
+	watch_clear(&daemon->signal_watch);
+	watch_clear(&daemon->idle_timer);
+}
+
+static bool run(const Arguments *arguments, GError **error)
+{
+	autofd int signals = catch_signals();
+	g_autoptr(Host) host = host_open(arguments->root, error);
+
+	if (!host)
+		return false;
+	g_autofree char *socket_path =
+		arguments->socket ? g_canonicalize_filename(arguments->socket, NULL)
+				  : endpoint_chosen_socket() ?: endpoint_own_socket(error);
+
+	if (!socket_path)
+		return false;
+	g_autofree char *state_dir =
+		arguments->state_dir ? g_canonicalize_filename(arguments->state_dir, NULL)
+				     : endpoint_state_dir(socket_path, arguments->on_demand);
+	g_autoptr(Claim) claim = claim_take(socket_path, state_dir, arguments->on_demand, error);
+
+	if (!claim)
+		return false;
+	g_autoptr(Broker) broker = arguments->on_demand ? start_detached(host, claim, error)
+							: broker_new(host, state_dir, error);
+
+	if (!broker)
+		return false;
+	serve(&(Daemon){ .broker = broker, .signals = signals }, claim, arguments->on_demand);
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	Arguments arguments = { 0 };
+	const Option options[] = {
+		{ "state-dir", 0, "DIR", "Where the ledger is (" SYSTEM_STATE_DIR ")",
+		  &arguments.state_dir },
+		{ "socket", 0, "PATH", "Where to listen (" SYSTEM_SOCKET ")", &arguments.socket },
+		{ "root", 0, "DIR", "Read sys, proc and dev below DIR", &arguments.root },
+		{ "on-demand", 0, NULL, "As clients start it: log to a file, end when idle",
+		  &arguments.on_demand },
+		{ 0 },
+	};
+	g_autoptr(GError) error = NULL;
+	char **operands = options_parse(&usage, options, argv, &error);
+
+	if (!operands || !options_expect_end(operands, &error)) {
+		say("%s; see 'gpuward-daemon --help'", error->message);
+		return EXIT_USAGE;
+	}
+	json_init();
+	umask(0022);
+	raise_descriptor_limit();
+	if (run(&arguments, &error))
+		return EXIT_SUCCESS;
+	/* Clients race to start a daemon, and any winner will do. */
+	if (arguments.on_demand && error_is(error, ERROR_BUSY))
+		return EXIT_SUCCESS;
+	say("%s", error->message);
+	return EXIT_FAILURE;
+}

@@ -1,0 +1,96 @@
+#include "daemon/server.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "daemon/handlers.h"
+
+#define ACCEPT_PAUSE (100 * MILLISECOND)
+
+struct Server {
+	int listener;
+	Broker *broker;
+	ConnectionEvents events;
+	GHashTable *connections; /* a set */
+	Tally *per_user;
+	Watch accepting;
+};
+
+static void on_message(Connection *connection, void *data)
+{
+	const Server *server = data;
+
+	handlers_dispatch(server->broker, connection);
+}
+
+static void on_close(Connection *connection, void *data)
+{
+	Server *server = data;
+
+	g_hash_table_remove(server->connections, connection);
+	tally_remove(server->per_user, connection_uid(connection));
+	broker_note_activity(server->broker);
+}
+
+static void start_accepting(void *data);
+
+static void on_connection(void *data)
+{
+	Server *server = data;
+	const int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	g_autoptr(GError) error = NULL;
+
+	if (fd < 0) {
+		/* Out of descriptors, the listener would stay readable and we would spin. */
+		if (errno != EAGAIN && errno != ECONNABORTED)
+			watch_time(&server->accepting, g_get_monotonic_time() + ACCEPT_PAUSE,
+				   start_accepting, server);
+		return;
+	}
+	Connection *connection = connection_new(fd, &server->events);
+	const bool allowed = tally_has_room(server->per_user, connection_uid(connection), &error);
+
+	g_hash_table_add(server->connections, connection);
+	tally_add(server->per_user, connection_uid(connection));
+	if (!allowed)
+		connection_refuse(connection, error);
+}
+
+static void start_accepting(void *data)
+{
+	Server *server = data;
+
+	watch_fd(&server->accepting, server->listener, G_IO_IN, on_connection, server);
+}
+
+Server *server_new(int listener, Broker *broker)
+{
+	Server *server = g_new(Server, 1);
+
+	*server = (Server){
+		.listener = listener,
+		.broker = broker,
+		.events = { on_message, on_close, server },
+		.connections = g_hash_table_new(NULL, NULL),
+		.per_user = tally_new("waiting requests and other connections"),
+	};
+	start_accepting(server);
+	return server;
+}
+
+void server_free(Server *server)
+{
+	g_autoptr(GList) connections = g_hash_table_get_keys(server->connections);
+
+	for (const GList *link = connections; link; link = link->next)
+		connection_close(link->data);
+	watch_clear(&server->accepting);
+	g_hash_table_unref(server->connections);
+	tally_free(server->per_user);
+	g_free(server);
+}
+
+bool server_is_idle(const Server *server)
+{
+	return g_hash_table_size(server->connections) == 0;
+}

@@ -1,0 +1,200 @@
+#include "host/process.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "base/units.h"
+
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77 /* Linux 6.5 */
+#endif
+
+enum {
+	STAT_STARTED = 22,
+	STAT_ENVIRONMENT_END = 51
+}; /* fields of /proc/PID/stat */
+enum {
+	REAL_UID,
+	EFFECTIVE_UID
+}; /* columns of "Uid:" in /proc/PID/status */
+enum {
+	EXEC_TRIES = 200,
+	EXEC_PAUSE_US = 250
+};
+
+static GString *read_entry(pid_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fd_read_all(fd);
+}
+
+static gint64 read_stat(pid_t pid, int field)
+{
+	g_autoptr(GString) text = read_entry(pid, "stat");
+	/* Field 2 is the program's name, in parentheses, and can hold anything. */
+	const char *at = text ? strrchr(text->str, ')') : NULL;
+
+	for (int passed = 2; at && passed < field; passed++)
+		at = strchr(at + 1, ' ');
+	return at ? g_ascii_strtoll(at, NULL, 10) : UNKNOWN;
+}
+
+/* The rest of the line that starts with `prefix`. */
+static char *read_line(pid_t pid, const char *name, const char *prefix)
+{
+	g_autoptr(GString) text = read_entry(pid, name);
+
+	for (const char *line = text ? text->str : ""; *line; line += *line == '\n') {
+		const char *end = strchrnul(line, '\n');
+
+		if (g_str_has_prefix(line, prefix))
+			return g_strndup(line + strlen(prefix), end - line - strlen(prefix));
+		line = end;
+	}
+	return NULL;
+}
+
+static uid_t read_uid(pid_t pid, int column)
+{
+	g_autofree char *line = read_line(pid, "status", "Uid:");
+	uid_t uid = -1;
+	char *at = line;
+
+	for (int i = 0; line && i <= column; i++)
+		uid = g_ascii_strtoull(at, &at, 10);
+	return uid;
+}
+
+/* Takes the descriptor. */
+static Process *process_new(pid_t pid, int fd)
+{
+	Process *process = g_rc_box_new(Process);
+
+	*process = (Process){ .id = { pid, read_stat(pid, STAT_STARTED) }, .fd = fd };
+	return process;
+}
+
+Process *process_open(pid_t pid, GError **error)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	if (fd >= 0)
+		return process_new(pid, fd);
+	fail_errno(error, "cannot watch process %d%s", pid,
+		   errno == ENOSYS ? " without Linux 5.3 or later" : "");
+	return NULL;
+}
+
+Process *process_find(ProcessId id)
+{
+	g_autoptr(Process) process = id.pid > 0 ? process_open(id.pid, NULL) : NULL;
+
+	if (!process || process->id.started != id.started || !process_is_alive(process))
+		return NULL;
+	return g_steal_pointer(&process);
+}
+
+Process *process_of_peer(int socket_fd, GError **error)
+{
+	g_autoptr(Process) process = NULL;
+	struct ucred peer = { 0 };
+	int fd = -1;
+
+	getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	if (peer.pid == 0) {
+		fail(error, ERROR_DENIED, "the caller is outside the daemon's PID namespace");
+		return NULL;
+	}
+	if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &fd, &(socklen_t){ sizeof(fd) }) == 0)
+		process = process_new(peer.pid, fd);
+	else if (errno == ENOPROTOOPT)
+		process = process_open(peer.pid, error);
+	else
+		fail_errno(error, "cannot watch process %d", peer.pid);
+	if (!process)
+		return NULL;
+
+	/* An older kernel gives only the number, which may have passed to someone else's process.
+	 */
+	if (read_uid(peer.pid, EFFECTIVE_UID) != peer.uid || !process_is_alive(process)) {
+		fail(error, ERROR_DENIED, "process %d, which connected, has ended or changed user",
+		     peer.pid);
+		return NULL;
+	}
+	return g_steal_pointer(&process);
+}
+
+Process *process_ref(Process *process)
+{
+	return g_rc_box_acquire(process);
+}
+
+static void process_clear(void *process)
+{
+	close_fd(&((Process *)process)->fd);
+}
+
+void process_unref(Process *process)
+{
+	g_rc_box_release_full(process, process_clear);
+}
+
+bool process_is_alive(const Process *process)
+{
+	return poll(&(struct pollfd){ process->fd, POLLIN, 0 }, 1, 0) <= 0;
+}
+
+bool process_equal(const Process *a, const Process *b)
+{
+	return a->id.pid == b->id.pid && a->id.started == b->id.started;
+}
+
+void process_signal(const Process *process, int number)
+{
+	syscall(SYS_pidfd_send_signal, process->fd, number, NULL, 0);
+	syscall(SYS_pidfd_send_signal, process->fd, SIGCONT, NULL, 0);
+}
+
+char *process_cgroup(const Process *process)
+{
+	return read_line(process->id.pid, "cgroup", "0::");
+}
+
+uid_t process_uid(const Process *process)
+{
+	return read_uid(process->id.pid, REAL_UID);
+}
+
+/* In the middle of an exec the environment reads as empty. That lasts well under a millisecond. */
+static GString *read_environment(const Process *process)
+{
+	const pid_t pid = process->id.pid;
+
+	for (int try = 0; try < EXEC_TRIES && process_is_alive(process); try++) {
+		g_autoptr(GString) text = read_entry(pid, "environ");
+
+		if (!text || text->len > 0)
+			return g_steal_pointer(&text);
+		if (try > 0 && read_stat(pid, STAT_ENVIRONMENT_END) != 0)
+			return read_entry(pid, "environ");
+		g_usleep(EXEC_PAUSE_US);
+	}
+	return NULL;
+}
+
+char *process_getenv(const Process *process, const char *name)
+{
+	g_autoptr(GString) text = read_environment(process);
+	g_autofree char *prefix = g_strconcat(name, "=", NULL);
+
+	for (size_t at = 0; text && at < text->len; at += strlen(text->str + at) + 1)
+		if (g_str_has_prefix(text->str + at, prefix))
+			return g_strdup(text->str + at + strlen(prefix));
+	return NULL;
+}

@@ -1,0 +1,44 @@
+/* A process, held by a pidfd so that it is never taken for a later one with its number. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Names one process for as long as the boot lasts. A pid of 0 names none. */
+typedef struct {
+	pid_t pid;
+	gint64 started; /* in clock ticks */
+} ProcessId;
+
+typedef struct {
+	ProcessId id;
+	int fd; /* readable once the process has ended */
+} Process;
+
+Process *process_open(pid_t pid, GError **error);
+
+/* NULL if it has ended. */
+Process *process_find(ProcessId id);
+
+/* The process that connected a Unix socket. Fails unless it still runs as the user it was. */
+Process *process_of_peer(int socket_fd, GError **error);
+
+Process *process_ref(Process *process);
+void process_unref(Process *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
+
+bool process_is_alive(const Process *process);
+bool process_equal(const Process *a, const Process *b);
+
+/* A stopped process is also continued, so that it can act on the signal. */
+void process_signal(const Process *process, int number);
+
+/* Its path in the cgroup v2 hierarchy, or NULL. */
+char *process_cgroup(const Process *process);
+
+/* Its real user, or -1. */
+uid_t process_uid(const Process *process);
+
+/* A variable of the environment that it started with, or NULL. */
+char *process_getenv(const Process *process, const char *name);

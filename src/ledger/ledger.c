@@ -1,0 +1,225 @@
+/* Opening the ledger, and its leases and waiters. */
+#include "ledger/ledger.h"
+
+#include "base/array.h"
+#include "ledger/schema.h"
+
+/*
+ * Commits are not synced one by one: they survive any crash of ours, and leases do not survive a
+ * power cut anyway. The log is synced at least this often, in pages, so fewer leases than this can
+ * be lost with it, and a new boot skips as many ids.
+ */
+#define UNSYNCED_PAGES 1000
+
+static bool enter_boot(Db *db, const char *boot_id, gint64 booted, GError **error)
+{
+	if (db_number(db, "SELECT count(*) FROM boot WHERE id = ?", "s", boot_id))
+		return db_check(db, error);
+	db_begin(db);
+	db_run(db,
+	       "UPDATE leases SET ended_at = max(granted_at, ?), end_reason = '" END_REBOOT "'"
+	       " WHERE id IN (SELECT lease FROM open_leases)",
+	       "I", booted);
+	db_run(db, "UPDATE sqlite_sequence SET seq = seq + ? WHERE EXISTS (SELECT * FROM boot)",
+	       "u", UNSYNCED_PAGES);
+	db_script(db, "DELETE FROM open_leases; DELETE FROM jobs; DELETE FROM waiters;"
+		      "DELETE FROM boot");
+	db_run(db, "INSERT INTO boot VALUES (?)", "s", boot_id);
+	if (!db_commit(db, error))
+		return false;
+	db_script(db, "PRAGMA wal_checkpoint");
+	return db_check(db, error);
+}
+
+Ledger *ledger_open(const char *path, const char *boot_id, gint64 booted, GError **error)
+{
+	g_autoptr(Db) db = db_open(path, error);
+
+	if (!db || !schema_upgrade(db, error))
+		return NULL;
+	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+		      "PRAGMA cache_size = -256;"
+		      "PRAGMA wal_autocheckpoint = " G_STRINGIFY(UNSYNCED_PAGES));
+	return enter_boot(db, boot_id, booted, error) ? g_steal_pointer(&db) : NULL;
+}
+
+void ledger_close(Ledger *ledger)
+{
+	db_close(ledger);
+}
+
+static void entry_free(Entry *entry)
+{
+	g_clear_pointer(&entry->request, request_free);
+	g_clear_pointer(&entry->lease, lease_free);
+	g_free(entry);
+}
+
+static char *write_terms(const Request *request)
+{
+	g_autoptr(json_t) terms = request_to_json(request);
+
+	return json_dumps(terms, JSON_COMPACT);
+}
+
+#define ENTRY_COLUMNS "token, uid, user, holder, request, asked_at, pid, started"
+enum {
+	TOKEN,
+	UID,
+	USER,
+	HOLDER,
+	TERMS,
+	ASKED_AT,
+	PID,
+	STARTED,
+	AFTER_ENTRY
+};
+
+/* A damaged row still stands for a job that may be running, so as much of it is kept as reads. */
+static Entry *read_entry(Row *row)
+{
+	g_autoptr(json_t) terms = json_loads(row_text(row, TERMS), 0, NULL);
+	Request *request = request_from_json(terms, NULL) ?: request_new();
+	Entry *entry = g_new0(Entry, 1);
+
+	if (!holder_from_name(row_text(row, HOLDER), &request->holder))
+		request->holder = HOLDER_PROCESS;
+	request->token = g_strdup(row_text(row, TOKEN));
+	request->uid = row_number(row, UID);
+	request->user = g_strdup(row_text(row, USER));
+	request->asked_at = row_number(row, ASKED_AT);
+	entry->request = request;
+	entry->asker = (ProcessId){ (pid_t)row_number(row, PID), row_number(row, STARTED) };
+	return entry;
+}
+
+bool ledger_add_waiter(Ledger *ledger, const Request *request, ProcessId asker, GError **error)
+{
+	g_autofree char *terms = write_terms(request);
+
+	db_run(ledger,
+	       "INSERT OR REPLACE INTO waiters (" ENTRY_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+	       "susssIuI", request->token, request->uid, request->user,
+	       holder_name(request->holder), terms, request->asked_at, asker.pid, asker.started);
+	return db_check(ledger, error);
+}
+
+static void delete_waiter(Ledger *ledger, const Request *request)
+{
+	db_run(ledger, "DELETE FROM waiters WHERE uid = ? AND token = ?", "us", request->uid,
+	       request->token);
+}
+
+bool ledger_remove_waiter(Ledger *ledger, const Request *request, GError **error)
+{
+	delete_waiter(ledger, request);
+	return db_check(ledger, error);
+}
+
+GPtrArray *ledger_waiters(Ledger *ledger, GError **error)
+{
+	g_autoptr(GPtrArray) entries = array_new(entry_free);
+
+	db_foreach(row, ledger, "SELECT " ENTRY_COLUMNS " FROM waiters ORDER BY rowid", "")
+		g_ptr_array_add(entries, read_entry(row));
+	return db_check(ledger, error) ? g_steal_pointer(&entries) : NULL;
+}
+
+static void put_open_lease(Ledger *ledger, const Lease *lease, ProcessId asker)
+{
+	db_run(ledger,
+	       "INSERT OR REPLACE INTO open_leases (lease, token, pid, started, deadline, kill_at)"
+	       " VALUES (?1, ?2, ?3, ?4, nullif(?5, ?7), nullif(?6, ?7))",
+	       "IsuIIII", lease->id, lease->request->token, asker.pid, asker.started,
+	       lease->deadline, lease->kill_at, FOREVER);
+}
+
+bool ledger_add_lease(Ledger *ledger, Lease *lease, ProcessId asker, GError **error)
+{
+	const Request *request = lease->request;
+	g_autofree char *terms = write_terms(request);
+	unsigned position = 0;
+
+	db_begin(ledger);
+	db_run(ledger,
+	       "INSERT INTO leases (uid, user, holder, request, asked_at, granted_at)"
+	       " VALUES (?, ?, ?, ?, ?, ?)",
+	       "usssII", request->uid, request->user, holder_name(request->holder), terms,
+	       request->asked_at, lease->granted_at);
+	lease->id = db_last_id(ledger);
+	array_foreach(const LeasedGpu, gpu, lease->gpus)
+		db_run(ledger,
+		       "INSERT INTO lease_gpus (lease, position, gpu, pci, name)"
+		       " VALUES (?, ?, ?, ?, ?)",
+		       "Iusss", lease->id, position++, gpu->id, gpu->pci, gpu->name);
+	put_open_lease(ledger, lease, asker);
+	delete_waiter(ledger, request);
+	return db_commit(ledger, error);
+}
+
+bool ledger_update_lease(Ledger *ledger, const Lease *lease, ProcessId asker, GError **error)
+{
+	db_begin(ledger);
+	put_open_lease(ledger, lease, asker);
+	db_run(ledger, "UPDATE leases SET end_reason = ? WHERE id = ?", "sI", lease->end_reason,
+	       lease->id);
+	return db_commit(ledger, error);
+}
+
+bool ledger_end_lease(Ledger *ledger, const Lease *lease, gint64 ended_at, GError **error)
+{
+	db_begin(ledger);
+	db_run(ledger,
+	       "UPDATE leases SET ended_at = max(granted_at, ?), end_reason = ? WHERE id = ?",
+	       "IsI", ended_at, lease->end_reason, lease->id);
+	db_run(ledger, "DELETE FROM open_leases WHERE lease = ?", "I", lease->id);
+	db_run(ledger, "DELETE FROM jobs WHERE lease = ?", "I", lease->id);
+	return db_commit(ledger, error);
+}
+
+static Entry *read_lease(Ledger *ledger, Row *row)
+{
+	enum {
+		ID = AFTER_ENTRY,
+		GRANTED_AT,
+		DEADLINE,
+		KILL_AT,
+		END_REASON
+	};
+	Entry *entry = read_entry(row);
+	Lease *lease = lease_new(g_steal_pointer(&entry->request), (Now){ 0 });
+
+	lease->id = row_number(row, ID);
+	lease->granted_at = row_number(row, GRANTED_AT);
+	lease->deadline = row_number(row, DEADLINE) ?: FOREVER;
+	lease->kill_at = row_number(row, KILL_AT) ?: FOREVER;
+	lease->end_reason = g_strdup(row_text(row, END_REASON));
+	db_foreach(gpu, ledger,
+		   "SELECT gpu, pci, name FROM lease_gpus WHERE lease = ? ORDER BY position", "I",
+		   lease->id)
+		lease_add_gpu(lease, row_text(gpu, 0), row_text(gpu, 1), row_text(gpu, 2));
+	entry->lease = lease;
+	return entry;
+}
+
+GPtrArray *ledger_open_leases(Ledger *ledger, GError **error)
+{
+	g_autoptr(GPtrArray) entries = array_new(entry_free);
+
+	db_foreach(row, ledger,
+		   "SELECT " ENTRY_COLUMNS ", id, granted_at, deadline, kill_at, end_reason"
+		   " FROM open_leases CROSS JOIN leases ON id = lease ORDER BY lease",
+		   "")
+		g_ptr_array_add(entries, read_lease(ledger, row));
+	return db_check(ledger, error) ? g_steal_pointer(&entries) : NULL;
+}
+
+char *ledger_end_reason(Ledger *ledger, gint64 lease)
+{
+	char *reason = NULL;
+
+	db_foreach(row, ledger, "SELECT end_reason FROM leases WHERE id = ?", "I", lease)
+		reason = g_strdup(row_text(row, 0));
+	db_check(ledger, NULL);
+	return reason;
+}

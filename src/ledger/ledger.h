@@ -1,0 +1,74 @@
+/*
+ * The durable record: every lease there has been, and all that a restarted daemon needs to carry
+ * on.
+ *
+ * What changes the system (a cgroup, an ACL entry) is written down before it is done, and undone
+ * before it is crossed out. So after a crash the ledger knows of everything that may exist.
+ */
+#pragma once
+
+#include "core/lease.h"
+#include "host/process.h"
+#include "ledger/db.h"
+
+typedef Db Ledger;
+
+/* Opens or creates it, and closes the leases of any boot but `boot_id`, which began at `booted`. */
+Ledger *ledger_open(const char *path, const char *boot_id, gint64 booted, GError **error);
+void ledger_close(Ledger *ledger);
+
+/* A waiter, or a lease, with the process that asked for it. Whoever uses the one takes it. */
+typedef struct {
+	Request *request;
+	Lease *lease;
+	ProcessId asker;
+} Entry;
+
+bool ledger_add_waiter(Ledger *ledger, const Request *request, ProcessId asker, GError **error);
+bool ledger_remove_waiter(Ledger *ledger, const Request *request, GError **error);
+
+/* Entry, in the order of their arrival. */
+GPtrArray *ledger_waiters(Ledger *ledger, GError **error);
+
+/* Gives the lease its id. If it had been waiting, it no longer is. */
+bool ledger_add_lease(Ledger *ledger, Lease *lease, ProcessId asker, GError **error);
+bool ledger_update_lease(Ledger *ledger, const Lease *lease, ProcessId asker, GError **error);
+bool ledger_end_lease(Ledger *ledger, const Lease *lease, gint64 ended_at, GError **error);
+
+/* The leases that have not ended, as Entry, oldest first. */
+GPtrArray *ledger_open_leases(Ledger *ledger, GError **error);
+
+/* Why a lease ended, or NULL if there has been no such lease. */
+char *ledger_end_reason(Ledger *ledger, gint64 lease);
+
+/* The processes that one `run` started in a lease. */
+typedef struct {
+	gint64 lease;
+	char *name; /* unique */
+	ProcessId first;
+	char *cgroup;	  /* NULL if it is not confined */
+	gint64 cgroup_id; /* 0 until the cgroup has its filter */
+} JobRecord;
+
+void job_record_clear(JobRecord *record);
+
+/* Adds the job, or brings it up to date. */
+bool ledger_put_job(Ledger *ledger, const JobRecord *job, GError **error);
+bool ledger_remove_job(Ledger *ledger, const JobRecord *job, GError **error);
+GPtrArray *ledger_jobs(Ledger *ledger, gint64 lease, GError **error);
+
+/* An ACL entry that is ours to remove. Several leases of a user can need the same one. */
+typedef struct {
+	gint64 lease;
+	char *node;
+	uid_t uid;
+	bool needed_elsewhere; /* by another lease, which is open */
+	gint64 reboot_after;   /* if a reboot ended the lease, when it was granted; else 0 */
+} AclRecord;
+
+bool ledger_add_acl(Ledger *ledger, gint64 lease, const char *node, uid_t uid, GError **error);
+bool ledger_remove_acl(Ledger *ledger, const AclRecord *entry, GError **error);
+bool ledger_has_acl(Ledger *ledger, const char *node, uid_t uid, bool *has, GError **error);
+
+/* The AclRecord of one lease, and of any that ended and still has some. */
+GPtrArray *ledger_acls_to_remove(Ledger *ledger, gint64 lease, GError **error);

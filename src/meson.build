@@ -1,0 +1,102 @@
+# Each layer may use those above it in this file, and no others.
+includes = include_directories('.')
+configure_file(output: 'version.h',
+  configuration: {'GPUWARD_VERSION': '"@0@"'.format(meson.project_version())})
+
+base_sources = files(
+  'base/error.c',
+  'base/exec.c',
+  'base/file.c',
+  'base/json.c',
+  'base/options.c',
+  'base/text.c',
+  'base/units.c',
+)
+base = declare_dependency(
+  link_with: static_library('base', base_sources, dependencies: [glib, jansson]),
+  include_directories: includes,
+  dependencies: [glib, jansson])
+
+core_sources = files(
+  'core/gpu.c',
+  'core/grant.c',
+  'core/inventory.c',
+  'core/lease.c',
+  'core/placement.c',
+  'core/pool.c',
+  'core/queue.c',
+  'core/request.c',
+)
+core = declare_dependency(
+  link_with: static_library('core', core_sources, dependencies: base),
+  dependencies: base)
+
+host_sources = files(
+  'host/cgroup.c',
+  'host/device_filter.c',
+  'host/device_program.c',
+  'host/discovery.c',
+  'host/drm.c',
+  'host/host.c',
+  'host/node_acl.c',
+  'host/nvidia.c',
+  'host/nvml.c',
+  'host/pci.c',
+  'host/probe.c',
+  'host/process.c',
+)
+host = declare_dependency(
+  link_with: static_library('host', host_sources, dependencies: [core, libacl]),
+  dependencies: [core, libacl, libdl])
+
+ledger_sources = files(
+  'ledger/db.c',
+  'ledger/effects.c',
+  'ledger/ledger.c',
+  'ledger/schema.c',
+)
+ledger = declare_dependency(
+  link_with: static_library('ledger', ledger_sources, dependencies: [core, sqlite]),
+  dependencies: [core, sqlite])
+
+wire_sources = files(
+  'wire/client.c',
+  'wire/endpoint.c',
+  'wire/launch.c',
+  'wire/protocol.c',
+)
+wire = declare_dependency(
+  link_with: static_library('wire', wire_sources, dependencies: base),
+  dependencies: base)
+
+daemon_sources = files(
+  'daemon/access.c',
+  'daemon/broker.c',
+  'daemon/caller.c',
+  'daemon/claim.c',
+  'daemon/connection.c',
+  'daemon/handlers.c',
+  'daemon/holding.c',
+  'daemon/job.c',
+  'daemon/job_cgroup.c',
+  'daemon/job_tag.c',
+  'daemon/main.c',
+  'daemon/server.c',
+  'daemon/survey.c',
+  'daemon/tally.c',
+  'daemon/waiter.c',
+  'daemon/watch.c',
+)
+
+cli_sources = files(
+  'cli/acquire.c',
+  'cli/asking.c',
+  'cli/gpu_view.c',
+  'cli/list.c',
+  'cli/main.c',
+  'cli/output.c',
+  'cli/release.c',
+  'cli/run.c',
+  'cli/status.c',
+  'cli/table.c',
+)
