@@ -9,7 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-STOPWATCH = "/run/build/bench/stopwatch"
+STOPWATCH = shutil.copy("/run/build/bench/stopwatch", "/run/stopwatch")
+USER = "alice"  # unlike root, she needs ACL entries
 ROUNDS = 20
 
 Command = list[str]
@@ -44,7 +45,7 @@ def compare(commands: list[Command], env: dict[str, str], runs: int, pause_ms: i
     for _ in range(ROUNDS):
         for command, times in zip(commands, samples):
             output = subprocess.check_output(
-                [STOPWATCH, str(runs), str(pause_ms), *command], env=env
+                [STOPWATCH, str(runs), str(pause_ms), *command], env=env, user=USER
             )
             times.extend(map(int, output.split()))
     return [statistics.median(times) / 1000 for times in samples]
@@ -82,6 +83,7 @@ def measure_leases(daemon_pid: int, env: dict[str, str]) -> bool:
 
 
 def main() -> int:
+    os.chmod(STOPWATCH, 0o755)
     env = simulate("eight-shuffled", "/run/host")
     # The ledger is on the disk, as it is in use.
     state = Path(f"/run/build/bench/state-{os.getpid()}")

@@ -7,31 +7,41 @@
 #include "base/text.h"
 #include "host/node_acl.h"
 
-static bool grant_node(const Broker *broker, const Lease *lease, const Node *node, GError **error)
+/* Sorts out the nodes whose entry is or will be ours, and of those the ones that lack it. */
+static bool inspect(const Broker *broker, uid_t uid, const Grant *grant, GPtrArray *ours,
+		    GPtrArray *missing, GError **error)
 {
-	g_autofree char *path = host_path(broker->host, node->path);
-	const uid_t uid = lease->request->uid;
-	NodeAclState state = NODE_ACL_NEEDLESS;
-	bool ours = false;
+	array_foreach(Node, node, grant->nodes) {
+		g_autofree char *path = host_path(broker->host, node->path);
+		NodeAclState state = NODE_ACL_NEEDLESS;
+		bool recorded = false;
 
-	if (!node_acl_inspect(path, uid, &state, error))
-		return false;
-	if (state == NODE_ACL_NEEDLESS)
-		return true;
-	if (state == NODE_ACL_ABSENT)
-		return ledger_add_acl(broker->ledger, lease->id, node->path, uid, error) &&
-		       node_acl_add(path, uid, error);
-	return ledger_has_acl(broker->ledger, node->path, uid, &ours, error) &&
-	       (!ours || ledger_add_acl(broker->ledger, lease->id, node->path, uid, error));
+		if (!node_acl_inspect(path, uid, &state, error) ||
+		    (state == NODE_ACL_PRESENT &&
+		     !ledger_has_acl(broker->ledger, node->path, uid, &recorded, error)))
+			return false;
+		if (state == NODE_ACL_ABSENT || recorded)
+			g_ptr_array_add(ours, node);
+		if (state == NODE_ACL_ABSENT)
+			g_ptr_array_add(missing, g_steal_pointer(&path));
+	}
+	return true;
 }
 
 bool access_grant(const Broker *broker, const Lease *lease, const Grant *grant, GError **error)
 {
+	g_autoptr(GPtrArray) ours = g_ptr_array_new();
+	g_autoptr(GPtrArray) missing = array_new(g_free);
+	const uid_t uid = lease->request->uid;
+
 	/* Only root can change the nodes, and any other daemon has only its own user. */
 	if (geteuid() != 0)
 		return true;
-	array_foreach(const Node, node, grant->nodes)
-		if (!grant_node(broker, lease, node, error))
+	if (!inspect(broker, uid, grant, ours, missing, error) ||
+	    !ledger_add_acls(broker->ledger, lease, ours, error))
+		return false;
+	array_foreach(const char, path, missing)
+		if (!node_acl_add(path, uid, error))
 			return false;
 	return true;
 }
@@ -45,13 +55,16 @@ static bool went_with_reboot(const AclRecord *entry, const char *path)
 	       facts.st_mtim.tv_sec * SECOND + facts.st_mtim.tv_nsec / 1000 > entry->reboot_after;
 }
 
-static bool withdraw_entry(const Broker *broker, const AclRecord *entry, GError **error)
+static bool remove_entry(const Broker *broker, const AclRecord *entry)
 {
 	g_autofree char *path = host_path(broker->host, entry->node);
+	g_autoptr(GError) error = NULL;
 
-	return (entry->needed_elsewhere || went_with_reboot(entry, path) ||
-		node_acl_remove(path, entry->uid, error)) &&
-	       ledger_remove_acl(broker->ledger, entry, error);
+	if (entry->needed_elsewhere || went_with_reboot(entry, path) ||
+	    node_acl_remove(path, entry->uid, &error))
+		return true;
+	say("%s", error->message);
+	return false;
 }
 
 void access_withdraw(const Broker *broker, const Lease *lease)
@@ -60,14 +73,10 @@ void access_withdraw(const Broker *broker, const Lease *lease)
 	g_autoptr(GPtrArray) entries =
 		ledger_acls_to_remove(broker->ledger, lease ? lease->id : 0, &error);
 
-	if (!entries) {
+	/* One that cannot be removed stays in the ledger, and is tried again with the next lease. */
+	for (unsigned i = entries ? entries->len : 0; i-- > 0;)
+		if (!remove_entry(broker, entries->pdata[i]))
+			g_ptr_array_remove_index(entries, i);
+	if (!entries || !ledger_remove_acls(broker->ledger, entries, &error))
 		say("%s", error->message);
-		return;
-	}
-	/* One that fails stays in the ledger, and is tried again when the next lease ends. */
-	array_foreach(const AclRecord, entry, entries) {
-		if (!withdraw_entry(broker, entry, &error))
-			say("%s", error->message);
-		g_clear_error(&error);
-	}
 }

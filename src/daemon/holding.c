@@ -122,8 +122,6 @@ Holding *holding_open(Broker *broker, Request **request, const GPtrArray *gpus, 
 		return NULL;
 	}
 	*request = NULL;
-	say("lease " LEASE_ID ": %u GPU%s for %s", lease->id, gpus->len, plural(gpus->len),
-	    lease->request->user);
 	return holding_new(broker, g_steal_pointer(&lease), asker->id, process_ref(asker));
 }
 

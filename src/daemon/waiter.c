@@ -67,14 +67,18 @@ static void refuse(Waiter *waiter, const GError *error)
 /* Answers with the grant. A lease that cannot be put into effect is ended again. */
 static void deliver(Holding *holding, Connection *connection, const Caller *caller)
 {
-	const bool runs = holding_lease(holding)->request->holder == HOLDER_PROCESS;
+	const Lease *lease = holding_lease(holding);
+	const bool runs = lease->request->holder == HOLDER_PROCESS;
 	g_autoptr(GError) error = NULL;
 	json_t *result = holding_grant(holding, runs ? caller : NULL, &error);
 
 	if (result) {
 		connection_answer(connection, result);
+		say("lease " LEASE_ID ": %u GPU%s for %s", lease->id, lease->gpus->len,
+		    plural(lease->gpus->len), lease->request->user);
 		return;
 	}
+	say("lease " LEASE_ID ": %s", lease->id, error->message);
 	if (!error_is(error, ERROR_ENDED))
 		holding_end(holding, END_FAILED, LEASE_RELEASE_GRACE, NULL);
 	connection_refuse(connection, error);

@@ -58,18 +58,26 @@ static void acl_record_free(AclRecord *record)
 	g_free(record);
 }
 
-bool ledger_add_acl(Ledger *ledger, gint64 lease, const char *node, uid_t uid, GError **error)
+bool ledger_add_acls(Ledger *ledger, const Lease *lease, const GPtrArray *nodes, GError **error)
 {
-	db_run(ledger, "INSERT OR IGNORE INTO acl_entries (lease, node, uid) VALUES (?, ?, ?)",
-	       "Isu", lease, node, uid);
-	return db_check(ledger, error);
+	if (nodes->len == 0)
+		return true;
+	db_begin(ledger);
+	array_foreach(const Node, node, nodes)
+		db_run(ledger, "INSERT OR IGNORE INTO acl_entries (lease, node, uid) VALUES (?, ?, ?)",
+		       "Isu", lease->id, node->path, lease->request->uid);
+	return db_commit(ledger, error);
 }
 
-bool ledger_remove_acl(Ledger *ledger, const AclRecord *entry, GError **error)
+bool ledger_remove_acls(Ledger *ledger, const GPtrArray *entries, GError **error)
 {
-	db_run(ledger, "DELETE FROM acl_entries WHERE lease = ? AND node = ?", "Is", entry->lease,
-	       entry->node);
-	return db_check(ledger, error);
+	if (entries->len == 0)
+		return true;
+	db_begin(ledger);
+	array_foreach(const AclRecord, entry, entries)
+		db_run(ledger, "DELETE FROM acl_entries WHERE lease = ? AND node = ?", "Is",
+		       entry->lease, entry->node);
+	return db_commit(ledger, error);
 }
 
 bool ledger_has_acl(Ledger *ledger, const char *node, uid_t uid, bool *has, GError **error)

@@ -61,6 +61,9 @@ bool schema_upgrade(Db *db, GError **error)
 		g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
 				APPLICATION_ID, (int)latest);
 
+	/* A lease changes a dozen pages, and a commit writes each of them whole. */
+	if (empty)
+		db_script(db, "PRAGMA page_size = 1024");
 	db_begin(db);
 	for (gint64 step = version; step < latest; step++)
 		db_script(db, steps[step]);
