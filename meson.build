@@ -21,7 +21,6 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 jansson = dependency('jansson', version: '>= 2.13')
 sqlite = dependency('sqlite3', version: '>= 3.34')
-smartcols = dependency('smartcols').partial_dependency(compile_args: true) # loaded when needed
 libacl = dependency('libacl')
 libdl = cc.find_library('dl', required: false)
 
@@ -29,7 +28,7 @@ subdir('src')
 subdir('sim')
 
 # The programs are built side by side, as they are installed, because they start one another.
-executable('gpuward', cli_sources, dependencies: [host, wire, smartcols], install: true)
+executable('gpuward', cli_sources, dependencies: [host, wire], install: true)
 executable('gpuward-daemon', daemon_sources, dependencies: [host, wire, ledger], install: true)
 executable('gpuward-sim', sim_sources, c_args: sim_arguments, dependencies: [sim_spec, host, wire],
   install: true)

@@ -12,3 +12,9 @@ as_root() {
 		sudo "$@"
 	fi
 }
+
+# Shows a command's output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1) || { echo "$output" >&2 && return 1; }
+}

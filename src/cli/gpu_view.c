@@ -17,7 +17,7 @@ void gpu_view_add(Table *table, const json_t *gpu)
 void gpu_view_print(Table *table, json_t *gpus)
 {
 	if (json_array_size(gpus) == 0) {
-		puts("This host has no GPU. Try a simulated one: gpuward-sim two-m60 -- gpuward list");
+		puts("This host has no GPU.");
 		return;
 	}
 	table_print(table);

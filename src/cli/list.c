@@ -41,16 +41,21 @@ static char *name_nodes(const json_t *gpu)
 static void print_gpus(json_t *gpus)
 {
 	static const Column columns[] = {
-		GPU_COLUMNS, { "HEALTH" }, { "PCI" }, { "NODES" }, { "ID", COLUMN_CUT }, { 0 },
+		GPU_COLUMNS,
+		{ "HEALTH" },
+		{ "NODES", COLUMN_OPTIONAL },
+		{ "PCI", COLUMN_OPTIONAL },
+		{ "ID", COLUMN_OPTIONAL },
+		{ 0 },
 	};
 	g_autoptr(Table) table = table_new(columns);
 
 	json_each(gpu, gpus) {
 		gpu_view_add(table, gpu);
 		table_add_coloured(table, json_get_text(gpu, "health"),
-				   json_get_text(gpu, "health-reason") ? "red" : "green");
-		table_add(table, json_get_text(gpu, "pci"));
+				   json_get_text(gpu, "health-reason") ? RED : GREEN);
 		table_take(table, name_nodes(gpu));
+		table_add(table, json_get_text(gpu, "pci"));
 		table_add(table, json_get_text(gpu, "id"));
 	}
 	gpu_view_print(table, gpus);

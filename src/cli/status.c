@@ -38,12 +38,12 @@ static const json_t *find_lease(const json_t *status, const json_t *gpu)
 static void add_state(Table *table, const json_t *gpu, const json_t *lease)
 {
 	if (json_get_text(gpu, "health-reason"))
-		table_add_coloured(table, "failed", "red");
+		table_add_coloured(table, "failed", RED);
 	else if (!lease)
-		table_add_coloured(table, "free", "green");
+		table_add_coloured(table, "free", GREEN);
 	else
 		table_add_coloured(table, json_get_text(lease, "ending") ? "ending" : "leased",
-				   "brown");
+				   YELLOW);
 }
 
 static void print_gpus(const json_t *status)

@@ -1,12 +1,19 @@
-/* Tables that fit the terminal, have colour only on one, and show any text as text. */
+/*
+ * Tables that fit the terminal, have colour only on one, and show any text as text.
+ *
+ * libsmartcols would cost every `run` its loading, and breaks a row over several lines when the
+ * terminal is narrow.
+ */
 #pragma once
 
 #include <glib.h>
 
+/* How a column gives way on a narrow terminal, in this order. In the end the last ones are lost. */
 typedef enum {
-	COLUMN_RIGHT = 1 << 0,
-	COLUMN_CUT = 1 << 1,  /* gives up width when the terminal is narrow */
-	COLUMN_WRAP = 1 << 2, /* the same, but goes on in the next line */
+	COLUMN_OPTIONAL = 1 << 0, /* it is left out, the rightmost first */
+	COLUMN_CUT = 1 << 1,	  /* its texts are cut short */
+	COLUMN_WRAP = 1 << 2,	  /* the last column only: they go on in the next line */
+	COLUMN_RIGHT = 1 << 3,	  /* its texts are aligned to the right */
 } ColumnFlags;
 
 typedef struct {
@@ -14,9 +21,18 @@ typedef struct {
 	ColumnFlags flags;
 } Column;
 
+/* The parameters of ECMA-48's "select graphic rendition". */
+typedef enum {
+	PLAIN = 0,
+	BOLD = 1,
+	RED = 31,
+	GREEN = 32,
+	YELLOW = 33
+} Colour;
+
 typedef struct Table Table;
 
-/* `columns` ends with an empty row. On a very narrow terminal the last ones are left out. */
+/* `columns` ends with an empty row, and outlives the table. */
 Table *table_new(const Column *columns);
 void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
@@ -24,6 +40,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 /* Each adds the next cell, from left to right and then downwards. NULL shows as "-". */
 void table_add(Table *table, const char *text);
 void table_take(Table *table, char *text);
-void table_add_coloured(Table *table, const char *text, const char *colour);
+void table_add_coloured(Table *table, const char *text, Colour colour);
 
-void table_print(Table *table);
+void table_print(const Table *table);

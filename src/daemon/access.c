@@ -73,7 +73,8 @@ void access_withdraw(const Broker *broker, const Lease *lease)
 	g_autoptr(GPtrArray) entries =
 		ledger_acls_to_remove(broker->ledger, lease ? lease->id : 0, &error);
 
-	/* One that cannot be removed stays in the ledger, and is tried again with the next lease. */
+	/* One that cannot be removed stays in the ledger, and is tried again with the next lease.
+	 */
 	for (unsigned i = entries ? entries->len : 0; i-- > 0;)
 		if (!remove_entry(broker, entries->pdata[i]))
 			g_ptr_array_remove_index(entries, i);

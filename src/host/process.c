@@ -110,19 +110,22 @@ Process *process_of_peer(int socket_fd, GError **error)
 		fail(error, ERROR_DENIED, "the caller is outside the daemon's PID namespace");
 		return NULL;
 	}
-	const bool exact =
-		getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &fd, &(socklen_t){ sizeof(fd) }) == 0;
+	const bool exact = getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &fd,
+				      &(socklen_t){ sizeof(fd) }) == 0;
 
 	if (!exact && errno != ENOPROTOOPT) {
 		fail_errno(error, "cannot watch process %d", peer.pid);
 		return NULL;
 	}
-	g_autoptr(Process) process = exact ? process_new(peer.pid, fd) : process_open(peer.pid, error);
+	g_autoptr(Process) process =
+		exact ? process_new(peer.pid, fd) : process_open(peer.pid, error);
 
 	if (!process)
 		return NULL;
-	/* An older kernel gives only the number, which may have passed to someone else's process. */
-	if ((!exact && read_uid(peer.pid, EFFECTIVE_UID) != peer.uid) || !process_is_alive(process)) {
+	/* An older kernel gives only the number, which may have passed to someone else's process.
+	 */
+	if ((!exact && read_uid(peer.pid, EFFECTIVE_UID) != peer.uid) ||
+	    !process_is_alive(process)) {
 		fail(error, ERROR_DENIED, "process %d, which connected, has ended", peer.pid);
 		return NULL;
 	}

@@ -64,7 +64,8 @@ bool ledger_add_acls(Ledger *ledger, const Lease *lease, const GPtrArray *nodes,
 		return true;
 	db_begin(ledger);
 	array_foreach(const Node, node, nodes)
-		db_run(ledger, "INSERT OR IGNORE INTO acl_entries (lease, node, uid) VALUES (?, ?, ?)",
+		db_run(ledger,
+		       "INSERT OR IGNORE INTO acl_entries (lease, node, uid) VALUES (?, ?, ?)",
 		       "Isu", lease->id, node->path, lease->request->uid);
 	return db_commit(ledger, error);
 }

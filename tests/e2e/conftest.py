@@ -1,0 +1,89 @@
+import itertools
+import os
+import shutil
+import signal
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from harness import CGROUPS, MODE, Host, until
+
+REPORTS = Path("/run/sanitizer")
+
+
+def pytest_configure(config):
+    if not MODE:
+        pytest.exit("these tests change the host, so they run only in tests/sandbox")
+    config.addinivalue_line("markers", "slow: waits for one of gpuward's own time limits")
+    REPORTS.mkdir()
+    REPORTS.chmod(0o777)
+    os.environ["G_SLICE"] = "always-malloc"
+    os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"log_path={REPORTS}/report"
+
+
+def kill_all_below(cgroup):
+    pids = []
+    for directory, _, _ in os.walk(cgroup):
+        with suppress(OSError):
+            pids += Path(directory, "cgroup.procs").read_text().split()
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(int(pid), signal.SIGKILL)
+    return "populated 0" in (cgroup / "cgroup.events").read_text()
+
+
+@pytest.fixture(autouse=True)
+def cgroup():
+    """Each test runs in a cgroup of its own, and nothing that it started outlives it."""
+    path = Path(tempfile.mkdtemp(prefix="test-", dir=CGROUPS))
+    path.chmod(0o755)
+    (path / "cgroup.procs").write_text("0")
+    yield path
+    (CGROUPS / "cgroup.procs").write_text("0")
+    until(lambda: kill_all_below(path))
+    for directory, _, _ in os.walk(path, topdown=False):
+        os.rmdir(directory)
+    reports = "".join(report.read_text() for report in REPORTS.iterdir())
+    for report in REPORTS.iterdir():
+        report.unlink()
+    assert "ERROR" not in reports and "runtime error" not in reports, reports
+
+
+@pytest.fixture
+def directory():
+    """Unlike pytest's own, other users can enter it."""
+    path = Path(tempfile.mkdtemp())
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def make_host(directory):
+    hosts, numbers = [], itertools.count()
+
+    def make(spec, daemon=True):
+        hosts.append(Host(directory / f"host{next(numbers)}", spec))
+        if daemon:
+            hosts[-1].start_daemon()
+        return hosts[-1]
+
+    yield make
+    for host in hosts:
+        if host.daemon:
+            host.daemon.terminate()
+            status = host.daemon.wait()
+            print(host.log.read_text()[-4000:])
+            assert status in (0, -signal.SIGKILL)
+            assert "CRITICAL" not in host.log.read_text()
+
+
+@pytest.fixture
+def host(make_host):
+    return make_host("two-m60")
+
+
+@pytest.fixture
+def eight(make_host):
+    return make_host("eight-shuffled")

@@ -1,0 +1,189 @@
+"""Simulated hosts under the real kernel, driven as users drive them."""
+
+import json
+import os
+import pwd
+import signal
+import socket
+import sqlite3
+import struct
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+
+PATIENCE = 30
+PYTHON = "/usr/bin/python3"
+MODE = os.environ.get("GPUWARD_SANDBOX")
+CGROUPS = Path("/sys/fs/cgroup/unified" if MODE == "hybrid" else "/sys/fs/cgroup")
+HOSTS = Path(__file__).parents[2] / "sim/hosts"
+
+# Prints its environment, and how opening each node of the host goes. ENXIO means allowed.
+PROBE = """
+import errno, json, os
+root, nodes = os.environ["GPUWARD_ROOT"], {}
+for directory, _, names in os.walk(root + "/dev"):
+    for name in names:
+        path = os.path.join(directory, name)
+        try:
+            os.close(os.open(path, os.O_RDWR))
+            nodes[path[len(root):]] = "open"
+        except OSError as error:
+            nodes[path[len(root):]] = errno.errorcode[error.errno]
+print(json.dumps({"nodes": nodes, "env": dict(os.environ)}))
+"""
+SHARED_NODES = {"/dev/nvidiactl", "/dev/nvidia-modeset", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"}
+
+
+def until(condition, patience=PATIENCE):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def cgroup_of(pid):
+    return Path(f"/proc/{pid}/cgroup").read_text().rpartition("0::")[2].strip()
+
+
+def lease_cgroups():
+    return [path for path, _, _ in os.walk(CGROUPS) if Path(path).name.startswith("gpuward-")]
+
+
+def listener_of(path):
+    """The process that listens on a socket, or None."""
+    with socket.socket(socket.AF_UNIX) as client:
+        if client.connect_ex(str(path)) != 0:
+            return None
+        credentials = client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        return struct.unpack("3i", credentials)[0]
+
+
+def built_in(name):
+    return json.loads((HOSTS / f"{name}.json").read_text())
+
+
+def opened(probe):
+    """The GPUs' own nodes that a probe could open."""
+    return {node for node, result in probe["nodes"].items() if result == "ENXIO"} - SHARED_NODES
+
+
+class Host:
+    def __init__(self, directory, spec):
+        if not isinstance(spec, str):
+            Path(f"{directory}.json").write_text(json.dumps(spec))
+            spec = f"{directory}.json"
+        command = ["gpuward-sim", "--dir", directory, "--no-daemon", spec, "--", "env"]
+        lines = subprocess.check_output(command, text=True).splitlines()
+        self.env = dict(line.split("=", 1) for line in lines)
+        self.root = directory
+        self.socket = self.env["GPUWARD_SOCKET"]
+        self.log = directory / "daemon.log"
+        self.scratch = directory / "scratch"
+        self.scratch.mkdir()
+        self.scratch.chmod(0o777)
+        self.daemon = None
+
+    def start_daemon(self, *wrapper, wait=True):
+        with self.log.open("a") as log:
+            command = [*wrapper, "gpuward-daemon", "--state-dir", self.root / "state"]
+            self.daemon = subprocess.Popen(command, env=self.env, stderr=log)
+        if wait:
+            until(lambda: listener_of(self.socket) == self.daemon.pid)
+
+    def kill_daemon(self):
+        self.daemon.kill()
+        assert self.daemon.wait() == -signal.SIGKILL
+
+    def restart_daemon(self):
+        self.kill_daemon()
+        self.start_daemon()
+
+    def popen(self, *command, user="alice", env=None, **options):
+        account = pwd.getpwnam(user)
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        return subprocess.Popen(
+            command,
+            env={**self.env, "HOME": account.pw_dir, **(env or {})},
+            user=account.pw_uid,
+            group=account.pw_gid,
+            extra_groups=[],
+            cwd=self.scratch,
+            text=True,
+            **{**pipes, **options},
+        )
+
+    def execute(self, *command, status=0, stdin_text="", **options):
+        process = self.popen(*command, **options)
+        out, err = process.communicate(stdin_text, timeout=PATIENCE)
+        assert process.returncode == status, err
+        return subprocess.CompletedProcess(command, status, out, err)
+
+    def gpuward(self, *arguments, **options):
+        return self.execute("gpuward", *arguments, **options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.gpuward(*arguments, "--json", **options).stdout)
+
+    def gpus(self):
+        return self.json("list")["gpus"]
+
+    def status(self, user="root"):
+        return self.json("status", user=user)
+
+    def leases(self, **options):
+        return self.status(**options)["leases"]
+
+    def acquire(self, *request, **options):
+        return self.gpuward("acquire", "--time", "1h", *request, **options).stdout.strip()
+
+    def probe(self, *request, **options):
+        """What a job sees. With no request, what a process outside any lease sees."""
+        wrapper = ["gpuward", "run", *request, "--"] if request else []
+        return json.loads(self.execute(*wrapper, PYTHON, "-c", PROBE, **options).stdout)
+
+    def start_job(self, *request, script="read line || true", **options):
+        """A job that prints its lease, and then by default runs until its input is closed."""
+        script = f"echo $GPUWARD_LEASE; {script}"
+        return self.popen("gpuward", "run", *request, "--", "sh", "-c", script, **options)
+
+    def job(self, *request, **options):
+        process = self.start_job(*request, **options)
+        process.lease = process.stdout.readline().strip()
+        assert process.lease, process.stderr.read()
+        return process
+
+    def waiter(self, *request, **options):
+        process = self.start_job(*request, **options)
+        process.reason = process.stderr.readline()
+        assert "waiting: " in process.reason
+        return process
+
+    def query(self, sql):
+        with closing(sqlite3.connect(self.root / "state/ledger.db")) as ledger:
+            return ledger.execute(sql).fetchall()
+
+    def nodes_with_acls(self):
+        nodes = (self.root / "dev").rglob("*")
+        return {n.name for n in nodes if "system.posix_acl_access" in os.listxattr(n)}
+
+    def assert_nothing_is_left(self):
+        until(lambda: not (status := self.status())["leases"] and not status["waiting"])
+        assert lease_cgroups() == []
+        assert self.nodes_with_acls() == set()
+        for table in "open_leases", "jobs", "acl_entries", "waiters":
+            assert self.query(f"SELECT * FROM {table}") == []
+
+
+def finish(job):
+    _, err = job.communicate(timeout=PATIENCE)
+    assert job.returncode == 0, err

@@ -1,0 +1,59 @@
+#include "fixtures.h"
+
+#include "base/array.h"
+
+static void add_node(Gpu *gpu, const char *prefix, unsigned number)
+{
+	g_autofree char *path = g_strdup_printf("%s%u", prefix, number);
+
+	g_ptr_array_add(gpu->nodes, node_new(path, number));
+}
+
+Inventory *some_gpus(unsigned count)
+{
+	Inventory *inventory = inventory_new();
+
+	for (unsigned i = 0; i < count; i++) {
+		g_autofree char *pci = g_strdup_printf("0000:%02x:00.0", i);
+		g_autofree char *id = g_strdup_printf("GPU-%u", i);
+		Gpu *gpu = gpu_new(pci);
+
+		gpu_set(&gpu->id, id);
+		gpu_set(&gpu->name, "Tesla M60");
+		gpu_set(&gpu->vendor, "NVIDIA");
+		add_node(gpu, "/dev/nvidia", count - 1 - i);
+		add_node(gpu, "/dev/dri/card", count - i);
+		add_node(gpu, "/dev/dri/renderD", 127 + count - i);
+		inventory_add(inventory, gpu);
+	}
+	return inventory;
+}
+
+Pool *pool_of(unsigned count)
+{
+	Pool *pool = pool_new();
+
+	pool_set_inventory(pool, some_gpus(count));
+	return pool;
+}
+
+Request *request_by(const char *user, unsigned count)
+{
+	Request *request = request_new();
+
+	request->count = count;
+	request->user = g_strdup(user);
+	request->uid = 1000 + *user;
+	request->token = g_uuid_string_random();
+	return request;
+}
+
+Lease *lease_on(gint64 id, const char *user, const GPtrArray *gpus)
+{
+	Lease *lease = lease_new(request_by(user, gpus->len), (Now){ .wall = 100 * SECOND });
+
+	lease->id = id;
+	array_foreach(const Gpu, gpu, gpus)
+		lease_add_gpu(lease, gpu->id, gpu->pci, gpu->name);
+	return lease;
+}
