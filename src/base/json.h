@@ -33,7 +33,9 @@ void json_append_line(GString *buffer, const json_t *value);
  */
 bool json_take_line(GString *buffer, json_t **value, GError **error);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
 #define json_each(item, array)                                                             \
 	for (json_t *item = NULL, *item##_all = (array); item##_all; item##_all = NULL)    \
 		for (size_t item##_at = 0; (item = json_array_get(item##_all, item##_at)); \
 		     item##_at++)
+// NOLINTEND(bugprone-macro-parentheses)

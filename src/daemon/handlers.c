@@ -230,7 +230,7 @@ static void perform(Broker *broker, Connection *connection)
 	if (operation && operation->needs == FRESH_GPUS && !survey_is_fresh(broker->survey))
 		fail(&error, ERROR_FAILED,
 		     "the GPUs have changed and their driver does not answer; see 'dmesg'");
-	if (error || !operation->handle(broker, connection, &error))
+	if (!operation || error || !operation->handle(broker, connection, &error))
 		connection_refuse(connection, error);
 }
 

@@ -112,7 +112,7 @@ static void tell_reason(Waiter *waiter)
 	g_autoptr(GError) reason = NULL;
 	g_autoptr(GPtrArray) gpus = decide(waiter, &reason);
 
-	if (error_is(reason, ERROR_BUSY))
+	if (!gpus && error_is(reason, ERROR_BUSY))
 		connection_notify(waiter->connection, reason->message);
 	waiter->told_first = !waiter->link.prev;
 }

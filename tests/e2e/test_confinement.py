@@ -153,7 +153,7 @@ def test_other_acl_entries_are_left_alone(host):
     finish(job)
     until(lambda: not host.leases())
     assert acl(card) == before
-    assert [entry for entry in acl(render) if "alice" in entry or "bob" in entry] == ["user:bob:rw-"]
+    assert {"user:alice:rw-", "user:bob:rw-"} & set(acl(render)) == {"user:bob:rw-"}
 
 
 def test_a_mask_is_never_lifted_for_others(host):

@@ -15,7 +15,8 @@ UNIT = Path("/run/systemd/system/gpuward.service")
 
 @pytest.fixture
 def host(make_host):
-    for path in SYSTEM.parent, PRIVATE.parent, "/var/lib/gpuward", "/home/alice/.local", UNIT.parent:
+    ledgers = "/var/lib/gpuward", "/home/alice/.local"
+    for path in SYSTEM.parent, PRIVATE.parent, UNIT.parent, *ledgers:
         shutil.rmtree(path, ignore_errors=True)
     host = make_host("two-m60", daemon=False)
     del host.env["GPUWARD_SOCKET"]
@@ -118,7 +119,6 @@ def test_clients_wait_for_an_installed_daemon(host, install):
     host.popen("gpuward-daemon", user="root")
     for job in jobs:
         finish(job)
-    shutil.rmtree(UNIT.parent, ignore_errors=True)
 
 
 def test_a_user_starts_no_rival_to_root_s_dead_daemon(host):

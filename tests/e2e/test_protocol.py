@@ -15,8 +15,9 @@ def connect(host):
 
 
 def exchange(host, message):
+    line = message if isinstance(message, bytes) else json.dumps(message).encode() + b"\n"
     with connect(host) as client:
-        client.sendall(message if isinstance(message, bytes) else json.dumps(message).encode() + b"\n")
+        client.sendall(line)
         return json.loads(client.makefile().readline())
 
 

@@ -142,7 +142,8 @@ def test_f26_a_waiter_killed_at_each_step(host, ask, call):
         finish(holder)
         told = client.communicate()[0].strip()
         # A client that has printed the id may have got as far as keeping the lease.
-        if told and (client.returncode == 0 or host.query("SELECT 1 FROM open_leases WHERE NOT pid")):
+        host.status()
+        if told and host.query("SELECT 1 FROM open_leases WHERE NOT pid"):
             host.gpuward("release", told)
         host.assert_nothing_is_left()
         if client.returncode == 0:

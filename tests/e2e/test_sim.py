@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -70,4 +71,4 @@ def test_a_bad_file_names_its_fault(directory, text, cause):
 
 def test_the_product_knows_nothing_of_it():
     sources = (Path(__file__).parents[2] / "src").rglob("*.[ch]")
-    assert [path for path in sources if "gpuward-sim" in path.read_text().lower().replace("_", "-")] == []
+    assert [path for path in sources if re.search("(?i)gpuward.sim", path.read_text())] == []

@@ -1,13 +1,28 @@
+#include "base/array.h"
 #include "base/file.h"
 #include "fixtures.h"
 #include "ledger/ledger.h"
 
 static const ProcessId asker = { 77, 1234 };
 
+static char *directory;
+
+/* Each test has a file of its own. */
 static char *ledger_path(void)
 {
-	g_mkdir_with_parents(g_get_user_data_dir(), 0700);
-	return g_build_filename(g_get_user_data_dir(), "ledger.db", NULL);
+	g_autofree char *name = g_path_get_basename(g_test_get_path());
+
+	return g_build_filename(directory, name, NULL);
+}
+
+static void remove_directory(void)
+{
+	g_autoptr(GPtrArray) names = dir_list(AT_FDCWD, directory);
+	autofd int fd = dir_open(AT_FDCWD, directory);
+
+	array_foreach(const char, name, names)
+		unlinkat(fd, name, 0);
+	rmdir(directory);
 }
 
 static Ledger *open_in(const char *boot, GError **error)
@@ -139,7 +154,9 @@ static void test_version_1_opens(void)
 
 int main(int argc, char **argv)
 {
-	g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+	g_test_init(&argc, &argv, NULL);
+	directory = g_dir_make_tmp("gpuward-test-XXXXXX", NULL);
+	atexit(remove_directory);
 	json_init();
 	g_test_add_func("/ledger/round-trip", test_a_lease_comes_back_whole);
 	g_test_add_func("/ledger/reboot", test_a_reboot_closes_leases_and_skips_ids);
