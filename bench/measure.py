@@ -13,7 +13,7 @@ STOPWATCH = shutil.copy("/run/build/bench/stopwatch", "/run/stopwatch")
 USER = "alice"  # unlike root, she needs ACL entries
 ROUNDS = 20
 
-Command = list[str]
+Trial = tuple[list[str], dict[str, str]]  # a command and its environment
 
 
 def locate(program: str) -> str:
@@ -39,11 +39,11 @@ def without_nvml(env: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in env.items() if name != "LD_LIBRARY_PATH"}
 
 
-def compare(commands: list[Command], env: dict[str, str], runs: int, pause_ms: int) -> list[float]:
+def compare(trials: list[Trial], runs: int, pause_ms: int) -> list[float]:
     """Each command's median in milliseconds. They take turns, so that drift hits all alike."""
-    samples: list[list[int]] = [[] for _ in commands]
+    samples: list[list[int]] = [[] for _ in trials]
     for _ in range(ROUNDS):
-        for command, times in zip(commands, samples):
+        for (command, env), times in zip(trials, samples):
             output = subprocess.check_output(
                 [STOPWATCH, str(runs), str(pause_ms), *command], env=env, user=USER
             )
@@ -72,18 +72,44 @@ def measure_leases(daemon_pid: int, env: dict[str, str]) -> bool:
     if json.loads(status)["leases"][0]["enforcement"]["confinement"] != "kernel":
         sys.exit("jobs are not confined here, so the figures would mean nothing")
 
-    bare, leased, shown = compare([[TRUE], run, [GPUWARD, "status"]], env, runs=50, pause_ms=0)
+    trials = [(command, env) for command in ([TRUE], run, [GPUWARD, "status"])]
+    bare, leased, shown = compare(trials, runs=50, pause_ms=0)
     fast = report("run -- true, back to back", ratio(leased, bare), "at most 4", leased <= 4 * bare)
     report("status", ratio(shown, bare))
-    bare, leased = compare([[TRUE], run], env, runs=1, pause_ms=200)
+    bare, leased = compare(trials[:2], runs=1, pause_ms=200)
     report("run -- true, after 200 ms of idleness", ratio(leased, bare))
     size = resident_mebibytes(daemon_pid)
     small = report("idle daemon, after all these", f"{size:.1f} MiB resident", "under 6", size < 6)
     return fast and small
 
 
-def main() -> int:
-    os.chmod(STOPWATCH, 0o755)
+def host_of(count: int) -> str:
+    """A file that describes so many cards."""
+    cards = [
+        {
+            "pci": f"0000:{number + 1:02x}:00.0",
+            "id": f"GPU-{number:08x}",
+            "name": "NVIDIA H100",
+            "minor": number,
+            "card": number,
+            "render": 128 + number,
+            "nvlinks": ["switch"] * 18,
+        }
+        for number in range(count)
+    ]
+    Path(f"/run/{count}.json").write_text(json.dumps({"devices": cards}))
+    return f"/run/{count}.json"
+
+
+def measure_discovery() -> bool:
+    """With no daemon, so that each `list` reads the whole host."""
+    hosts = [simulate(host_of(count), f"/run/host-{count}") for count in (8, 64)]
+    few, many = compare([([GPUWARD, "list"], env) for env in hosts], runs=3, pause_ms=0)
+    figure = f"{many / few:.1f} x 8 GPUs ({many:.1f} / {few:.1f} ms)"
+    return report("list of 64 GPUs, with no daemon", figure, "at most 10", many <= 10 * few)
+
+
+def measure_daemon() -> bool:
     env = simulate("eight-shuffled", "/run/host")
     # The ledger is on the disk, as it is in use.
     state = Path(f"/run/build/bench/state-{os.getpid()}")
@@ -93,7 +119,7 @@ def main() -> int:
         daemon.stderr.readline()
         with subprocess.Popen(["cat"], stdin=daemon.stderr, stdout=subprocess.DEVNULL):
             try:
-                return 0 if measure_leases(daemon.pid, without_nvml(env)) else 1
+                return measure_leases(daemon.pid, without_nvml(env))
             finally:
                 daemon.terminate()
                 daemon.wait()
@@ -101,4 +127,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    os.chmod(STOPWATCH, 0o755)
+    sys.exit(0 if all([measure_daemon(), measure_discovery()]) else 1)

@@ -22,12 +22,12 @@ static void tie_to_us_alone(void *data)
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
-bool children_start_daemon(const char *root, const char *socket_path, pid_t *pid, GError **error)
+bool children_start_daemon(const char *socket_path, pid_t *pid, GError **error)
 {
 	g_autofree char *program = path_beside_program("gpuward-daemon");
-	g_autofree char *state = g_build_filename(root, SYSTEM_STATE_DIR, NULL);
+
 	g_autofree char *log = g_strconcat(socket_path, LOG_SUFFIX, NULL);
-	const char *argv[] = { program, "--state-dir", state, NULL };
+	const char *argv[] = { program, NULL };
 	autofd int log_fd = open(log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	if (log_fd < 0)

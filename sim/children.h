@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /* Returns once it listens. It logs beside its socket. */
-bool children_start_daemon(const char *root, const char *socket_path, pid_t *pid, GError **error);
+bool children_start_daemon(const char *socket_path, pid_t *pid, GError **error);
 
 /* Releases the leases that are left, which would outlive their host, and waits for its end. */
 void children_stop_daemon(pid_t pid);

@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "children.h"
+#include "image.h"
 #include "stage.h"
 #include "tree.h"
 #include "wire/endpoint.h"
@@ -18,8 +19,9 @@ static const Usage usage = {
 	.synopsis = "gpuward-sim [OPTION...] HOST -- COMMAND [ARGUMENT...]",
 	.description =
 		"Run COMMAND on a host whose GPUs are simulated, with a daemon of its own.\n"
-		"HOST is a file, or a name from --list. As root, the kernel's confinement is\n"
-		"real; the GPUs compute nothing. Exits with COMMAND's status, or 125.",
+		"HOST is a name from --list, a description, or what 'gpuward capture' wrote.\n"
+		"As root, the kernel's confinement is real; the GPUs compute nothing.\n"
+		"Exits with COMMAND's status, or 125.",
 	.examples = "  gpuward-sim two-m60 -- gpuward list\n"
 		    "  sudo gpuward-sim eight-shuffled -- bash",
 	.wraps_command = true,
@@ -47,24 +49,24 @@ static bool list_hosts(const char *resources, GError **error)
 		if (!g_str_has_suffix(name, HOST_SUFFIX))
 			continue;
 		g_autofree char *path = g_build_filename(resources, name, NULL);
-		g_autoptr(Spec) spec = spec_load(path, error);
+		g_autoptr(json_t) document = image_read_document(path, error);
 
-		if (!spec)
+		if (!document)
 			return false;
 		printf("%-16.*s %s\n", (int)(strlen(name) - strlen(HOST_SUFFIX)), name,
-		       spec->description ?: "");
+		       json_get_text(document, "description") ?: "");
 	}
 	return true;
 }
 
-static Spec *load_host(const char *resources, const char *host, GError **error)
+static json_t *load_host(const char *resources, const char *host, GError **error)
 {
 	g_autofree char *built_in = g_strconcat(resources, "/", host, HOST_SUFFIX, NULL);
 
 	if (!strchr(host, '/') && access(built_in, F_OK) == 0)
-		return spec_load(built_in, error);
+		return image_read_document(built_in, error);
 	if (access(host, F_OK) == 0)
-		return spec_load(host, error);
+		return image_read_document(host, error);
 	fail(error, ERROR_FAILED, "'%s' is no file and no built-in host; see 'gpuward-sim --list'",
 	     host);
 	return NULL;
@@ -81,28 +83,44 @@ static void put_first(const char *variable, const char *directory)
 static void set_environment(const char *root, const char *socket_path, const char *resources)
 {
 	g_autofree char *programs = path_beside_program(".");
-	g_autofree char *spec = g_build_filename(root, TREE_SPEC_FILE, NULL);
+	g_autofree char *file = g_build_filename(root, TREE_HOST_FILE, NULL);
 
 	g_setenv("GPUWARD_ROOT", root, TRUE);
 	g_setenv("GPUWARD_SOCKET", socket_path, TRUE);
-	g_setenv(SPEC_VARIABLE, spec, TRUE);
+	g_setenv(IMAGE_VARIABLE, file, TRUE);
 	put_first("LD_LIBRARY_PATH", resources);
 	put_first("PATH", programs);
 }
 
-static bool simulate(const Arguments *arguments, const Spec *spec, const char *resources,
+static Stage *build_host(const char *resources, const char *host, const char *directory,
+			 GError **error)
+{
+	g_autoptr(json_t) document = load_host(resources, host, error);
+
+	if (!document)
+		return NULL;
+	g_autoptr(json_t) image = image_from_document(document, error);
+	g_autoptr(Stage) stage = image ? stage_new(directory, error) : NULL;
+
+	if (stage && tree_build(image, document, stage->path, error) &&
+	    stage_cover_dev(stage, error))
+		return g_steal_pointer(&stage);
+	fail_within(error, "%s", host);
+	return NULL;
+}
+
+static bool simulate(const Arguments *arguments, const char *host, const char *resources,
 		     char **command, int *status, GError **error)
 {
-	g_autoptr(Stage) stage = stage_new(arguments->dir, error);
+	g_autoptr(Stage) stage = build_host(resources, host, arguments->dir, error);
 
-	if (!stage || !tree_build(spec, stage->path, error) || !stage_cover_dev(stage, error))
+	if (!stage)
 		return false;
 	g_autofree char *socket_path = g_build_filename(stage->path, "gpuward.sock", NULL);
 	pid_t daemon = 0;
 
 	set_environment(stage->path, socket_path, resources);
-	if (!arguments->no_daemon &&
-	    !children_start_daemon(stage->path, socket_path, &daemon, error))
+	if (!arguments->no_daemon && !children_start_daemon(socket_path, &daemon, error))
 		return false;
 	*status = children_run(command);
 	if (daemon)
@@ -128,9 +146,7 @@ static bool run(char **argv, int *status, GError **error)
 		return options_expect_end(operands, error) && list_hosts(resources, error);
 	if (g_strv_length(operands) < 3 || !g_str_equal(operands[1], "--"))
 		return fail(error, ERROR_INVALID, "expected HOST -- COMMAND");
-	g_autoptr(Spec) spec = load_host(resources, operands[0], error);
-
-	return spec && simulate(&arguments, spec, resources, operands + 2, status, error);
+	return simulate(&arguments, operands[0], resources, operands + 2, status, error);
 }
 
 int main(int argc, char **argv)

@@ -1,156 +1,147 @@
-/*
- * The stand-in libnvidia-ml.so.1. It answers from the simulated host's file, and like the real one
- * gives no handle to a card whose node the caller may not open.
- */
-#include <errno.h>
-#include <signal.h>
+/* The stand-in NVML's questions about the system and its cards. */
+#include "nvml.h"
 
-#include "base/array.h"
+#include <errno.h>
+
 #include "base/file.h"
 #include "base/units.h"
-#include "spec.h"
 
-/* NVIDIA's header is the declaration of each of these. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
-#define API __attribute__((visibility("default")))
-
-enum {
-	SUCCESS = 0,
-	UNINITIALIZED = 1,
-	NOT_SUPPORTED = 3,
-	NO_PERMISSION = 4,
-	NOT_FOUND = 6,
-	INSUFFICIENT_SIZE = 7,
-	DRIVER_NOT_LOADED = 9,
-	GPU_IS_LOST = 15,
-};
-
-typedef struct {
-	unsigned long long total, free, used;
-} Memory;
-
-static Spec *spec;
-
-static char *in_root(const char *name)
+API NvmlCode nvmlInit_v2(void)
 {
-	g_autofree char *root = g_path_get_dirname(g_getenv(SPEC_VARIABLE));
+	const NvmlCode code = nvml_answer(NULL, "Init", UNKNOWN, NULL);
 
-	return g_build_filename(root, name, NULL);
+	return code == CODE_NOT_SUPPORTED ? CODE_DRIVER_NOT_LOADED : code;
 }
 
-/* So that one can see how often the driver is woken. */
-static void log_start(void)
+API const char *nvmlErrorString(NvmlCode code)
 {
-	g_autofree char *path = in_root("nvml.log");
-	autofd int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+	static const char *const texts[] = {
+		[CODE_NOT_FOUND] = "Not Found",
+		[CODE_DRIVER_NOT_LOADED] = "Driver Not Loaded",
+		[CODE_LIB_RM_VERSION_MISMATCH] = "Driver/library version mismatch",
+	};
 
-	fd_write_all(fd, "init\n", strlen("init\n"));
+	return (code < G_N_ELEMENTS(texts) ? texts[code] : NULL) ?: "Unknown Error";
 }
 
-API int nvmlInit_v2(void)
+static NvmlCode give_text(const char *device, const char *function, const char *prefix,
+			  char *buffer, unsigned size)
 {
-	if (!spec && g_getenv(SPEC_VARIABLE))
-		spec = spec_load(g_getenv(SPEC_VARIABLE), NULL);
-	if (!spec || g_str_equal(spec->nvml, "fails"))
-		return DRIVER_NOT_LOADED;
-	log_start();
-	while (g_str_equal(spec->nvml, "hangs"))
-		pause();
-	if (g_str_equal(spec->nvml, "crashes"))
-		raise(SIGKILL);
-	return SUCCESS;
+	g_autoptr(json_t) values = NULL;
+	const NvmlCode code = nvml_answer(device, function, UNKNOWN, &values);
+	g_autofree char *text =
+		g_strconcat(prefix, json_string_value(json_array_get(values, 0)), NULL);
+
+	return code ?: g_strlcpy(buffer, text, size) < size ? CODE_SUCCESS : CODE_INSUFFICIENT_SIZE;
 }
 
-API int nvmlShutdown(void)
+static NvmlCode give_numbers(const char *device, const char *function, gint64 index,
+			     unsigned *first, unsigned *second)
 {
-	g_clear_pointer(&spec, spec_free);
-	return SUCCESS;
+	g_autoptr(json_t) values = NULL;
+	const NvmlCode code = nvml_answer(device, function, index, &values);
+
+	if (code == CODE_SUCCESS)
+		*first = json_integer_value(json_array_get(values, 0));
+	if (code == CODE_SUCCESS && second)
+		*second = json_integer_value(json_array_get(values, 1));
+	return code;
 }
 
-API const char *nvmlErrorString(int code)
+API NvmlCode nvmlSystemGetNVMLVersion(char *buffer, unsigned size)
 {
-	return code == DRIVER_NOT_LOADED ? "Driver Not Loaded" : "Unknown Error";
+	return give_text(NULL, "LibraryVersion", "12.", buffer, size);
 }
 
-static int open_device(const SpecDevice *device, const SpecDevice **handle)
+/* Like the real one, it gives no handle to a card whose node the caller may not open. */
+API NvmlCode nvmlDeviceGetHandleByPciBusId_v2(const char *address, const char **handle)
 {
-	g_autofree char *name = g_strdup_printf("dev/nvidia%d", (int)device->minor);
-	g_autofree char *node = in_root(name);
+	const NvmlCode code = nvml_answer(address, "HandleByPciBusId_v2", UNKNOWN, NULL);
+	unsigned minor = 0;
 
-	if (device->lost)
-		return GPU_IS_LOST;
-	if (access(node, R_OK | W_OK) < 0 && errno != ENOENT)
-		return NO_PERMISSION;
-	*handle = device;
-	return SUCCESS;
+	if (code != CODE_SUCCESS)
+		return code == CODE_NOT_SUPPORTED ? CODE_NOT_FOUND : code;
+	*handle = g_intern_string(address);
+	if (give_numbers(address, "MinorNumber", UNKNOWN, &minor, NULL) != CODE_SUCCESS)
+		return CODE_SUCCESS;
+	g_autofree char *name = g_strdup_printf("dev/nvidia%u", minor);
+	g_autofree char *node = nvml_path(name);
+
+	return access(node, R_OK | W_OK) == 0 || errno == ENOENT ? CODE_SUCCESS
+								 : CODE_NO_PERMISSION;
 }
 
-API int nvmlDeviceGetHandleByPciBusId_v2(const char *address, const SpecDevice **handle)
+API NvmlCode nvmlDeviceGetMigDeviceHandleByIndex(const char *card, unsigned index,
+						 const char **handle)
 {
-	if (!spec)
-		return UNINITIALIZED;
-	array_foreach(const SpecDevice, device, spec->devices)
-		if (spec_is_nvidia(device) && g_ascii_strcasecmp(device->pci, address) == 0)
-			return open_device(device, handle);
-	return NOT_FOUND;
+	g_autofree char *name = g_strdup_printf("%s/%u", card, index);
+
+	*handle = g_intern_string(name);
+	return nvml_answer(card, "MigDeviceHandleByIndex", index, NULL);
 }
 
-static int give_text(const char *text, char *buffer, unsigned size)
+API NvmlCode nvmlDeviceGetMemoryInfo(const char *device, AbiMemory *memory)
 {
-	if (!text)
-		return NOT_SUPPORTED;
-	return g_strlcpy(buffer, text, size) < size ? SUCCESS : INSUFFICIENT_SIZE;
+	g_autoptr(json_t) values = NULL;
+	const NvmlCode code = nvml_answer(device, "MemoryInfo", UNKNOWN, &values);
+	const unsigned long long total = json_integer_value(json_array_get(values, 0));
+
+	*memory = (AbiMemory){ .total = total, .free = total };
+	return code;
 }
 
-static int give_choice(const char *text, const char *const *choices, unsigned *choice)
+API NvmlCode nvmlDeviceGetNvLinkRemotePciInfo_v2(const char *device, unsigned link,
+						 AbiPciInfo *peer)
 {
-	if (!text)
-		return NOT_SUPPORTED;
-	for (*choice = 0; !g_str_equal(choices[*choice], text);)
-		(*choice)++;
-	return SUCCESS;
+	g_autoptr(json_t) values = NULL;
+	const NvmlCode code = nvml_answer(device, "NvLinkRemotePciInfo_v2", link, &values);
+	g_auto(GStrv) parts =
+		g_strsplit_set(json_string_value(json_array_get(values, 0)) ?: "", ":.", -1);
+
+	if (g_strv_length(parts) != 4)
+		return code ?: CODE_UNKNOWN;
+	*peer = (AbiPciInfo){
+		.domain = g_ascii_strtoull(parts[0], NULL, 16),
+		.bus = g_ascii_strtoull(parts[1], NULL, 16),
+		.device = g_ascii_strtoull(parts[2], NULL, 16),
+	};
+	g_snprintf(peer->bus_id, sizeof(peer->bus_id), "%08X:%02X:%02X.0", peer->domain, peer->bus,
+		   peer->device);
+	return CODE_SUCCESS;
 }
 
-API int nvmlDeviceGetUUID(const SpecDevice *device, char *buffer, unsigned size)
-{
-	return give_text(device->id, buffer, size);
-}
+#define TEXT(function)                                                                        \
+	API NvmlCode nvmlDeviceGet##function(const char *device, char *buffer, unsigned size) \
+	{                                                                                     \
+		return give_text(device, #function, "", buffer, size);                        \
+	}
+#define NUMBER(function)                                                           \
+	API NvmlCode nvmlDeviceGet##function(const char *device, unsigned *number) \
+	{                                                                          \
+		return give_numbers(device, #function, UNKNOWN, number, NULL);     \
+	}
+#define PAIR(function)                                                            \
+	API NvmlCode nvmlDeviceGet##function(const char *device, unsigned *first, \
+					     unsigned *second)                    \
+	{                                                                         \
+		return give_numbers(device, #function, UNKNOWN, first, second);   \
+	}
+#define OF_LINK(function)                                                                         \
+	API NvmlCode nvmlDeviceGet##function(const char *device, unsigned link, unsigned *number) \
+	{                                                                                         \
+		return give_numbers(device, #function, link, number, NULL);                       \
+	}
 
-API int nvmlDeviceGetName(const SpecDevice *device, char *buffer, unsigned size)
-{
-	return give_text(device->name, buffer, size);
-}
-
-API int nvmlDeviceGetSerial(const SpecDevice *device, char *buffer, unsigned size)
-{
-	return give_text(device->serial, buffer, size);
-}
-
-API int nvmlDeviceGetComputeMode(const SpecDevice *device, unsigned *mode)
-{
-	return give_choice(device->compute_mode ?: "Default", spec_compute_modes, mode);
-}
-
-API int nvmlDeviceGetDisplayMode(const SpecDevice *device, unsigned *mode)
-{
-	return give_choice(device->display_mode, spec_display_modes, mode);
-}
-
-API int nvmlDeviceGetMemoryInfo(const SpecDevice *device, Memory *memory)
-{
-	if (device->memory_bytes == UNKNOWN)
-		return NOT_SUPPORTED;
-	*memory = (Memory){ .total = device->memory_bytes, .free = device->memory_bytes };
-	return SUCCESS;
-}
-
-API int nvmlDeviceGetCudaComputeCapability(const SpecDevice *device, int *major, int *minor)
-{
-	char *dot = NULL;
-
-	if (!device->compute_capability)
-		return NOT_SUPPORTED;
-	*major = (int)g_ascii_strtoll(device->compute_capability, &dot, 10);
-	*minor = (int)g_ascii_strtoll(dot + 1, NULL, 10);
-	return SUCCESS;
-}
+TEXT(UUID)
+TEXT(Name)
+TEXT(Serial)
+NUMBER(MinorNumber)
+NUMBER(ComputeMode)
+NUMBER(DisplayMode)
+NUMBER(MaxMigDeviceCount)
+NUMBER(GpuInstanceId)
+NUMBER(ComputeInstanceId)
+PAIR(CudaComputeCapability)
+PAIR(MigMode)
+OF_LINK(NvLinkState)
+OF_LINK(NvLinkRemoteDeviceType)

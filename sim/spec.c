@@ -1,231 +1,172 @@
 #include "spec.h"
 
 #include "base/array.h"
-#include "base/file.h"
 #include "base/units.h"
+#include "fields.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define ADDRESS "[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]"
+#define AN_ADDRESS "^" ADDRESS "$", "0000:3b:00.0"
+#define A_VERSION "^\\d+(\\.\\d+)+$", "550.163.01"
+#define DRM_MINOR .most = 0xfffff
 
 const char *const spec_compute_modes[] = { "Default", "Exclusive_Thread", "Prohibited",
 					   "Exclusive_Process", NULL };
 const char *const spec_display_modes[] = { "Disabled", "Enabled", NULL };
-static const char *const nvml_behaviours[] = { "works", "fails", "hangs", "crashes", NULL };
+static const char *const host_behaviours[] = { "works", "fails", "hangs", "crashes", NULL };
+static const char *const card_behaviours[] = { "works", "lost", "unknown", "hangs", NULL };
 
-typedef enum {
-	TEXT,
-	NUMBER,
-	FLAG
-} Kind;
-
-typedef struct {
-	const char *key;
-	Kind kind;
-	size_t offset;
-	const char *shape;	    /* of a text, as a regular expression, */
-	const char *example;	    /* with one that fits */
-	const char *const *choices; /* of a text */
-	gint64 most;		    /* of a number */
-} Field;
-
+#define PART(member) offsetof(SpecPart, member)
 #define DEVICE(member) offsetof(SpecDevice, member)
 
+static const Field part_fields[] = {
+	{ "id", TEXT, PART(id), "^MIG-[0-9a-f-]{1,64}$", "MIG-5e1c7a42" },
+	{ "name", TEXT, PART(name) },
+	{ "gpu-instance", NUMBER, PART(gpu_instance), .most = 14 },
+	{ "compute-instance", NUMBER, PART(compute_instance), .most = 7 },
+	{ "card", NUMBER, PART(card), DRM_MINOR },
+	{ "render", NUMBER, PART(render), DRM_MINOR },
+	{ "memory-bytes", NUMBER, PART(memory_bytes), .most = G_MAXINT64 },
+	{ 0 },
+};
+
 static const Field device_fields[] = {
-	{ "pci", TEXT, DEVICE(pci), "^[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\\.[0-7]$",
-	  "0000:3b:00.0" },
+	{ "pci", TEXT, DEVICE(pci), AN_ADDRESS },
+	{ "platform", TEXT, DEVICE(platform), "^\\w[\\w.-]*$", "fb000000.gpu" },
+	{ "compatible", TEXT, DEVICE(compatible), "^[\\w,.-]+$", "arm,mali-valhall" },
 	{ "vendor", TEXT, DEVICE(vendor), "^0x[0-9a-f]{4}$", "0x10de" },
+	{ "device", TEXT, DEVICE(device), "^0x[0-9a-f]{4}$", "0x2236" },
+	{ "class", TEXT, DEVICE(class), "^0x[0-9a-f]{6}$", "0x030200" },
 	{ "driver", TEXT, DEVICE(driver), "^[\\w-]*$", "nvidia" },
+	{ "physical", TEXT, DEVICE(physical), AN_ADDRESS },
+	{ "bridges", TEXTS, DEVICE(bridges), AN_ADDRESS },
+	{ "nvlinks", TEXTS, DEVICE(nvlinks), "^(" ADDRESS "|switch)$", "0000:3b:00.0" },
+	{ "hive", TEXT, DEVICE(hive), "^\\d{1,20}$", "1234567890" },
 	{ "id", TEXT, DEVICE(id), "^GPU-[0-9a-f-]{1,64}$", "GPU-b75c47d9" },
 	{ "name", TEXT, DEVICE(name) },
 	{ "serial", TEXT, DEVICE(serial) },
 	{ "compute-capability", TEXT, DEVICE(compute_capability), "^\\d{1,3}\\.\\d{1,3}$", "8.6" },
 	{ "compute-mode", TEXT, DEVICE(compute_mode), .choices = spec_compute_modes },
 	{ "display-mode", TEXT, DEVICE(display_mode), .choices = spec_display_modes },
+	{ "nvml", TEXT, DEVICE(nvml), .choices = card_behaviours },
 	{ "memory-bytes", NUMBER, DEVICE(memory_bytes), .most = G_MAXINT64 },
 	{ "numa", NUMBER, DEVICE(numa), .most = 1023 },
 	{ "minor", NUMBER, DEVICE(minor), .most = 247 },
-	{ "card", NUMBER, DEVICE(card), .most = 0xfffff },
-	{ "render", NUMBER, DEVICE(render), .most = 0xfffff },
-	{ "lost", FLAG, DEVICE(lost) },
+	{ "card", NUMBER, DEVICE(card), DRM_MINOR },
+	{ "render", NUMBER, DEVICE(render), DRM_MINOR },
 	{ "asleep", FLAG, DEVICE(asleep) },
+	{ "parts", OBJECTS, DEVICE(parts_as_written) },
 	{ 0 },
 };
 
 static const Field host_fields[] = {
 	{ "description", TEXT, offsetof(Spec, description) },
-	{ "driver-version", TEXT, offsetof(Spec, driver_version), "^\\d+(\\.\\d+)+$",
-	  "550.163.01" },
-	{ "nvml", TEXT, offsetof(Spec, nvml), .choices = nvml_behaviours },
+	{ "driver-version", TEXT, offsetof(Spec, driver_version), A_VERSION },
+	{ "library-version", TEXT, offsetof(Spec, library_version), A_VERSION },
+	{ "nvml", TEXT, offsetof(Spec, nvml), .choices = host_behaviours },
+	{ "devices", OBJECTS, offsetof(Spec, devices_as_written) },
 	{ 0 },
 };
 
-static bool check_text(const Field *field, const char *text, GError **error)
+bool spec_runs_on(const SpecDevice *device, const char *driver)
 {
-	if (!text)
-		return fail(error, ERROR_FAILED, "'%s' must be a string", field->key);
-	if (field->shape && !g_regex_match_simple(field->shape, text, G_REGEX_DOLLAR_ENDONLY, 0))
-		return fail(error, ERROR_FAILED, "'%s' must look like \"%s\", not \"%s\"",
-			    field->key, field->example, text);
-	if (field->choices && !g_strv_contains(field->choices, text)) {
-		g_autofree char *choices = g_strjoinv(", ", (char **)field->choices);
-
-		return fail(error, ERROR_FAILED, "'%s' must be one of %s", field->key, choices);
-	}
-	return true;
+	return device->pci && g_str_equal(device->driver, driver);
 }
 
-static bool read_field(const Field *field, const json_t *value, void *target, GError **error)
+static bool claim(GHashTable *taken, const char *name, GError **error)
 {
-	const gint64 number = json_is_integer(value) ? json_integer_value(value) : UNKNOWN;
-
-	switch (field->kind) {
-	case TEXT:
-		G_STRUCT_MEMBER(const char *, target, field->offset) = json_string_value(value);
-		return check_text(field, json_string_value(value), error);
-	case NUMBER:
-		G_STRUCT_MEMBER(gint64, target, field->offset) = number;
-		return (number >= 0 && number <= field->most) ||
-		       fail(error, ERROR_FAILED,
-			    "'%s' must be a whole number, 0 to %" G_GINT64_FORMAT, field->key,
-			    field->most);
-	default:
-		G_STRUCT_MEMBER(bool, target, field->offset) = json_is_true(value);
-		return json_is_boolean(value) ||
-		       fail(error, ERROR_FAILED, "'%s' must be true or false", field->key);
-	}
-}
-
-static bool read_fields(const Field *fields, json_t *object, void *target, GError **error)
-{
-	const char *key;
-	json_t *value;
-
-	if (!json_is_object(object))
-		return fail(error, ERROR_FAILED, "expected an object");
-	json_object_foreach(object, key, value) {
-		const Field *field = fields;
-
-		while (field->key && !g_str_equal(field->key, key))
-			field++;
-		if (!field->key)
-			return fail(error, ERROR_FAILED, "unknown key '%s'", key);
-		if (!json_is_null(value) && !read_field(field, value, target, error))
-			return false;
-	}
-	return true;
-}
-
-bool spec_is_nvidia(const SpecDevice *device)
-{
-	return g_str_equal(device->driver, "nvidia");
-}
-
-static bool claim(GHashTable *taken, char *name, GError **error)
-{
-	return g_hash_table_add(taken, name) ||
+	return !name || g_hash_table_add(taken, g_strdup(name)) ||
 	       fail(error, ERROR_FAILED, "%s is given twice", name);
 }
 
 static bool claim_number(GHashTable *taken, const char *what, gint64 number, GError **error)
 {
-	return number == UNKNOWN ||
-	       claim(taken, g_strdup_printf("%s %d", what, (int)number), error);
+	g_autofree char *name =
+		number == UNKNOWN ? NULL : g_strdup_printf("%s %d", what, (int)number);
+
+	return claim(taken, name, error);
+}
+
+static bool claim_drm(GHashTable *taken, gint64 card, gint64 render, GError **error)
+{
+	return claim_number(taken, "DRM minor", card, error) &&
+	       claim_number(taken, "DRM minor", render, error);
+}
+
+static bool read_part(SpecDevice *device, json_t *object, GHashTable *taken, GError **error)
+{
+	SpecPart *part = g_new0(SpecPart, 1);
+	const bool first = device->parts->len == 0;
+
+	g_ptr_array_add(device->parts, part);
+	if (!fields_read(part_fields, object, part, error))
+		return false;
+	part->compute_instance = MAX(part->compute_instance, 0);
+	if (spec_runs_on(device, "nvidia") && (!part->id || part->gpu_instance == UNKNOWN))
+		return fail(error, ERROR_FAILED, "a MIG slice needs 'id' and 'gpu-instance'");
+	if (spec_runs_on(device, "amdgpu") &&
+	    (first != (part->render == UNKNOWN) || device->parts->len > 8))
+		return fail(error, ERROR_FAILED,
+			    "a card has up to 8 partitions, and all but the first need 'render'");
+	return claim(taken, part->id, error) && claim_drm(taken, part->card, part->render, error);
 }
 
 static bool read_device(Spec *spec, json_t *object, GHashTable *taken, GError **error)
 {
 	SpecDevice *device = g_new(SpecDevice, 1);
 
-	*device = (SpecDevice){ .vendor = "0x10de", .driver = "nvidia" };
-	device->memory_bytes = device->numa = device->minor = device->card = device->render =
-		UNKNOWN;
+	*device = (SpecDevice){ .vendor = "0x10de",
+				.class = "0x030000",
+				.driver = "nvidia",
+				.nvml = "works",
+				.parts = array_new(g_free) };
 	g_ptr_array_add(spec->devices, device);
-	if (!read_fields(device_fields, object, device, error))
+	if (!fields_read(device_fields, object, device, error))
 		return false;
-	if (!device->pci)
-		return fail(error, ERROR_FAILED, "'pci' is missing");
-	if (spec_is_nvidia(device) && (!device->id || !device->name || device->minor == UNKNOWN))
+	if (!device->pci == !device->platform)
+		return fail(error, ERROR_FAILED, "it needs either 'pci' or 'platform'");
+	if (spec_runs_on(device, "nvidia") &&
+	    (!device->id || !device->name || device->minor == UNKNOWN))
 		return fail(error, ERROR_FAILED, "an NVIDIA card needs 'id', 'name' and 'minor'");
-	return claim(taken, g_strdup(device->pci), error) &&
-	       (!device->id || claim(taken, g_strdup(device->id), error)) &&
+	json_each(part, device->parts_as_written)
+		if (!read_part(device, part, taken, error))
+			return fail_within(error, "part %u", device->parts->len);
+	return claim(taken, device->pci ?: device->platform, error) &&
+	       (device->physical || claim(taken, device->id, error)) &&
 	       claim_number(taken, "minor", device->minor, error) &&
-	       claim_number(taken, "DRM minor", device->card, error) &&
-	       claim_number(taken, "DRM minor", device->render, error);
+	       claim_drm(taken, device->card, device->render, error);
 }
 
-static int compare_devices(const void *left, const void *right)
+static void device_free(SpecDevice *device)
 {
-	const char *a = (*(SpecDevice *const *)left)->pci, *b = (*(SpecDevice *const *)right)->pci;
-
-	return (int)strlen(a) - (int)strlen(b) ?: strcmp(a, b);
+	g_ptr_array_unref(device->parts);
+	g_free(device);
 }
 
-static bool read_host(Spec *spec, GError **error)
+Spec *spec_read(json_t *document, GError **error)
 {
 	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(json_t) rest = json_copy(spec->document);
-	json_t *devices = json_object_get(spec->document, "devices");
-
-	json_object_del(rest, "devices");
-	if (!read_fields(host_fields, rest, spec, error))
-		return false;
-	if (!json_is_array(devices))
-		return fail(error, ERROR_FAILED, "'devices' must be a list");
-	json_each(device, devices)
-		if (!read_device(spec, device, taken, error))
-			return fail_within(error, "device %u", spec->devices->len);
-	g_ptr_array_sort(spec->devices, compare_devices);
-	return true;
-}
-
-/* Editors on Windows save with a byte order mark, and some in UTF-16. */
-static char *read_text(const char *path, GError **error)
-{
-	autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-	g_autoptr(GString) raw = fd < 0 ? NULL : fd_read_all(fd);
-
-	if (!raw) {
-		fail_errno(error, "cannot read %s", path);
-		return NULL;
-	}
-	if (!g_str_has_prefix(raw->str, "\xff\xfe") && !g_str_has_prefix(raw->str, "\xfe\xff"))
-		return g_strdup(raw->str + (g_str_has_prefix(raw->str, BYTE_ORDER_MARK)
-						    ? strlen(BYTE_ORDER_MARK)
-						    : 0));
-	char *text = g_convert(raw->str, (gssize)raw->len, "UTF-8", "UTF-16", NULL, NULL, error);
-
-	if (!text)
-		fail_within(error, "%s", path);
-	return text;
-}
-
-Spec *spec_load(const char *path, GError **error)
-{
-	g_autofree char *text = read_text(path, error);
-	json_error_t complaint;
-
-	if (!text)
-		return NULL;
 	g_autoptr(Spec) spec = g_new(Spec, 1);
 
-	*spec = (Spec){
-		.document = json_loads(text, JSON_REJECT_DUPLICATES, &complaint),
-		.driver_version = "550.163.01",
-		.nvml = "works",
-		.devices = array_new(g_free),
-	};
-	if (!spec->document)
-		fail(error, ERROR_FAILED, "%s:%d:%d: %s", path, complaint.line, complaint.column,
-		     complaint.text);
-	else if (!read_host(spec, error))
-		fail_within(error, "%s", path);
-	else
-		return g_steal_pointer(&spec);
-	return NULL;
+	*spec = (Spec){ .driver_version = "550.163.01",
+			.nvml = "works",
+			.devices = array_new(device_free) };
+	if (!fields_read(host_fields, document, spec, error))
+		return NULL;
+	if (!spec->devices_as_written) {
+		fail(error, ERROR_FAILED, "'devices' is missing");
+		return NULL;
+	}
+	json_each(device, spec->devices_as_written) {
+		if (!read_device(spec, device, taken, error)) {
+			fail_within(error, "device %u", spec->devices->len);
+			return NULL;
+		}
+	}
+	return g_steal_pointer(&spec);
 }
 
 void spec_free(Spec *spec)
 {
-	json_decref(spec->document);
 	g_ptr_array_unref(spec->devices);
 	g_free(spec);
 }

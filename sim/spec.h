@@ -1,32 +1,37 @@
-/* The description of a simulated host, from its file. docs/simulator.md has the format. */
+/* A simulated host as a person describes it. docs/simulator.md has the format. */
 #pragma once
 
 #include "base/json.h"
 
-/* Tells the stand-in NVML where the file is. */
-#define SPEC_VARIABLE "GPUWARD_SIM_HOST"
+/* Texts and lists point into the document. What the file leaves out is NULL or UNKNOWN. */
 
-/* Texts point into the document. What the file leaves out is NULL or UNKNOWN. */
+/* A MIG slice, or an AMD partition. */
 typedef struct {
-	const char *pci, *vendor, *driver;
+	const char *id, *name;
+	gint64 gpu_instance, compute_instance, card, render, memory_bytes;
+} SpecPart;
+
+typedef struct {
+	const char *pci, *platform, *compatible, *vendor, *device, *class, *driver, *physical;
 	const char *id, *name, *serial, *compute_capability, *compute_mode, *display_mode;
+	const char *nvml, *hive;
 	gint64 memory_bytes, numa, minor, card, render;
-	bool lost;   /* NVML says that it has fallen off the bus */
 	bool asleep; /* nothing has opened it yet, so procfs does not know its UUID */
+	json_t *bridges, *nvlinks, *parts_as_written;
+	GPtrArray *parts; /* SpecPart */
 } SpecDevice;
 
 typedef struct {
-	json_t *document;
-	const char *description, *driver_version, *nvml;
-	GPtrArray *devices; /* SpecDevice, in PCI order */
+	const char *description, *driver_version, *library_version, *nvml;
+	json_t *devices_as_written;
+	GPtrArray *devices; /* SpecDevice */
 } Spec;
 
-Spec *spec_load(const char *path, GError **error);
+Spec *spec_read(json_t *document, GError **error);
 void spec_free(Spec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_free)
 
-/* Whether NVIDIA's own driver runs it. */
-bool spec_is_nvidia(const SpecDevice *device);
+bool spec_runs_on(const SpecDevice *device, const char *driver);
 
 /* These end with NULL, and are in the order of NVML's numbers for them. */
 extern const char *const spec_compute_modes[], *const spec_display_modes[];

@@ -2,184 +2,238 @@
 
 #include <errno.h>
 #include <grp.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "host/host.h"
 
-/* In pieces, because "??-" is a trigraph. */
-#define UNREAD_UUID    \
-	"GPU-????????" \
-	"-????"        \
-	"-????"        \
-	"-????"        \
-	"-????????????"
+typedef enum {
+	NVIDIA,
+	DRM,
+	UVM,
+	CAPS,
+	KFD,
+	DRIVERS
+} Driver;
+
+enum {
+	NUMBERED = -1
+};
+
+/* A node's name says what it is, so an image chooses neither its device nor its mode. */
+static const struct node_kind {
+	const char *name;
+	Driver driver;
+	int minor;
+	mode_t mode;
+	const char *group;
+} node_kinds[] = {
+	{ "dev/nvidiactl", NVIDIA, 255, 0666 },
+	{ "dev/nvidia-modeset", NVIDIA, 254, 0666 },
+	{ "dev/nvidia-uvm", UVM, 0, 0666 },
+	{ "dev/nvidia-uvm-tools", UVM, 1, 0666 },
+	{ "dev/nvidia-caps/nvidia-cap1", CAPS, 1, 0400 },
+	{ "dev/nvidia-caps/nvidia-cap", CAPS, NUMBERED, 0444 },
+	{ "dev/nvidia", NVIDIA, NUMBERED, 0666 },
+	{ "dev/dri/card", DRM, NUMBERED, 0660, "video" },
+	{ "dev/dri/renderD", DRM, NUMBERED, 0660, "render" },
+	{ "dev/kfd", KFD, 0, 0660, "render" },
+};
 
 /* The first failure sticks, and later steps do nothing. */
 typedef struct {
-	const char *root;
-	unsigned nvidia_major, drm_major, uvm_major, caps_major;
+	json_t *image;
+	char *root; /* with no link in it */
+	unsigned majors[DRIVERS];
 	GError *error;
 } Tree;
 
-/* The full path, whose directory now exists; NULL after a failure. */
-static char *prepare(Tree *tree, const char *directory, const char *name)
+static bool check_path(Tree *tree, const char *path)
 {
-	g_autofree char *path = g_build_filename(tree->root, directory, name, NULL);
+	g_autofree char *rooted = g_strconcat("/", path, NULL);
+	g_autofree char *plain = g_canonicalize_filename(rooted, NULL);
+	const bool inside = g_str_has_prefix(rooted, "/sys/") || g_str_has_prefix(rooted, "/proc/");
+
+	return !tree->error &&
+	       ((inside && g_str_equal(plain, rooted)) ||
+		fail(&tree->error, ERROR_FAILED, "'%s' is no path in sys or proc", path ?: ""));
+}
+
+/* The full path, whose directory now exists and was reached through no link; NULL after a failure.
+ */
+static char *prepare(Tree *tree, const char *name)
+{
+	g_autofree char *path = g_build_filename(tree->root, name, NULL);
 	g_autofree char *parent = g_path_get_dirname(path);
 
 	if (!tree->error && g_mkdir_with_parents(parent, 0755) < 0)
 		fail_errno(&tree->error, "cannot make %s", parent);
+	g_autofree char *real = realpath(parent, NULL);
+
+	if (!tree->error && g_strcmp0(real, parent) != 0)
+		fail(&tree->error, ERROR_FAILED, "'%s' lies behind a link", name);
 	return tree->error ? NULL : g_steal_pointer(&path);
 }
 
-static G_GNUC_PRINTF(4, 5) void put_file(Tree *tree, const char *directory, const char *name,
-					 const char *format, ...)
+static G_GNUC_PRINTF(3, 4) void write_file(Tree *tree, const char *name, const char *format, ...)
 {
 	g_autofree char *text = FORMAT_ARGUMENTS(format);
-	g_autofree char *path = prepare(tree, directory, name);
+	g_autofree char *path = prepare(tree, name);
 
 	if (path)
 		g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644,
 					 &tree->error);
 }
 
-/* A relative link, as sysfs has them. `target` starts at the root. */
-static void put_link(Tree *tree, const char *directory, const char *name, const char *target)
+static void put_file(Tree *tree, const char *name, json_t *text)
 {
-	g_autofree char *path = prepare(tree, directory, name);
-	g_autoptr(GString) relative = g_string_new("../");
-
-	for (const char *slash = directory; (slash = strchr(slash, '/')); slash++)
-		g_string_append(relative, "../");
-	if (path && symlink(g_string_append(relative, target)->str, path) < 0)
-		fail_errno(&tree->error, "cannot make %s", path);
+	if (check_path(tree, name))
+		write_file(tree, name, "%s\n", json_string_value(text) ?: "");
 }
 
-/* With a group, only that group may open it. */
-static void put_node(Tree *tree, const char *name, dev_t device, const char *group_name)
+static bool is_file_or_link(const Tree *tree, const char *name)
 {
-	g_autofree char *path = prepare(tree, "dev", name);
-	const struct group *group = group_name && geteuid() == 0 ? getgrnam(group_name) : NULL;
-
-	if (!path)
-		return;
-	if ((mknod(path, S_IFCHR, device) < 0 && (errno != EPERM || mknod(path, S_IFREG, 0) < 0)) ||
-	    (group && chown(path, -1, group->gr_gid) < 0) ||
-	    chmod(path, group_name ? 0660 : 0666) < 0)
-		fail_errno(&tree->error, "cannot make %s", path);
+	return json_object_get(json_object_get(tree->image, "files"), name) ||
+	       json_object_get(json_object_get(tree->image, "links"), name);
 }
 
-static void put_drm_node(Tree *tree, const char *device, const char *prefix, gint64 minor,
-			 const char *group)
+/* An entry that was listed and never read is made as a directory. */
+static void put_directory(Tree *tree, const char *name, json_t *entries)
 {
-	if (minor == UNKNOWN)
-		return;
-	g_autofree char *entry = g_strdup_printf("%s/drm/%s%d", device, prefix, (int)minor);
-	g_autofree char *node = g_strdup_printf("dri/%s%d", prefix, (int)minor);
+	g_autofree char *inside = g_strconcat(name, "/.", NULL);
 
-	put_file(tree, entry, "dev", "%u:%d\n", tree->drm_major, (int)minor);
-	put_link(tree, entry, "device", device);
-	put_link(tree, "sys/class/drm", strrchr(entry, '/') + 1, entry);
-	put_node(tree, node, makedev(tree->drm_major, minor), group);
-}
+	if (check_path(tree, name) && !is_file_or_link(tree, name))
+		g_free(prepare(tree, inside));
+	json_each(entry, entries) {
+		g_autofree char *path = g_strconcat(name, "/", json_string_value(entry), NULL);
 
-static void put_nvidia_card(Tree *tree, const SpecDevice *device)
-{
-	g_autofree char *directory = g_build_filename("proc/driver/nvidia/gpus", device->pci, NULL);
-	g_autofree char *node = g_strdup_printf("nvidia%d", (int)device->minor);
-
-	put_file(tree, directory, "information",
-		 "Model: \t\t %s\nIRQ:   \t\t 42\nGPU UUID: \t %s\nVideo BIOS: \t 94.02.5c.00.04\n"
-		 "Bus Type: \t PCIe\nDMA Size: \t 47 bits\nDMA Mask: \t 0x7fffffffffff\n"
-		 "Bus Location: \t %s\nDevice Minor: \t %d\nGPU Excluded:\t No\n",
-		 device->asleep ? "Unknown" : device->name,
-		 device->asleep ? UNREAD_UUID : device->id, device->pci, (int)device->minor);
-	put_node(tree, node, makedev(tree->nvidia_major, device->minor), NULL);
-}
-
-static void put_device(Tree *tree, const SpecDevice *device)
-{
-	const int bus_length = (int)(strrchr(device->pci, ':') - device->pci);
-	g_autofree char *path =
-		g_strdup_printf("sys/devices/pci%.*s/%s", bus_length, device->pci, device->pci);
-	g_autofree char *driver = g_build_filename("sys/bus/pci/drivers", device->driver, NULL);
-
-	put_file(tree, path, "vendor", "%s\n", device->vendor);
-	put_file(tree, path, "class", "%s\n", spec_is_nvidia(device) ? "0x030200" : "0x030000");
-	put_file(tree, path, "numa_node", "%d\n", (int)device->numa);
-	put_link(tree, "sys/bus/pci/devices", device->pci, path);
-	if (*device->driver) {
-		put_link(tree, driver, device->pci, path);
-		put_link(tree, path, "driver", driver);
+		put_directory(tree, path, NULL);
 	}
-	put_drm_node(tree, path, "card", device->card, "video");
-	put_drm_node(tree, path, "renderD", device->render, "render");
-	if (spec_is_nvidia(device))
-		put_nvidia_card(tree, device);
 }
 
-static void put_drivers(Tree *tree, const Spec *spec)
+/* A relative link, as sysfs has them. */
+static void put_link(Tree *tree, const char *name, json_t *target)
 {
-	const char *version = spec->driver_version;
-	const bool split = g_ascii_strtod(version, NULL) >= 550.40;
-	g_autofree char *boot_id = g_uuid_string_random();
+	if (!check_path(tree, name) || !check_path(tree, json_string_value(target)))
+		return;
+	g_autofree char *path = prepare(tree, name);
+	g_autoptr(GString) relative = g_string_new(NULL);
 
-	put_file(tree, "proc", "devices",
-		 "Character devices:\n  1 mem\n%3u %s\n%3u nvidia-modeset\n%3u drm\n"
-		 "%3u nvidia-uvm\n%3u nvidia-caps\n\nBlock devices:\n259 blkext\n",
-		 tree->nvidia_major, split ? "nvidia" : "nvidia-frontend", tree->nvidia_major,
-		 tree->drm_major, tree->uvm_major, tree->caps_major);
-	put_file(tree, "proc/sys/kernel/random", "boot_id", "%s\n", boot_id);
-	put_file(tree, "proc/driver/nvidia", "version",
-		 "NVRM version: NVIDIA UNIX x86_64 Kernel Module  %s  Mon Jan  5 2026\n"
-		 "GCC version:  gcc version 12.2.0\n",
-		 version);
-	put_file(tree, "sys/module/nvidia", "version", "%s\n", version);
-	put_node(tree, "nvidiactl", makedev(tree->nvidia_major, 255), NULL);
-	put_node(tree, "nvidia-modeset", makedev(tree->nvidia_major, 254), NULL);
-	put_node(tree, "nvidia-uvm", makedev(tree->uvm_major, 0), NULL);
-	put_node(tree, "nvidia-uvm-tools", makedev(tree->uvm_major, 1), NULL);
+	for (const char *slash = name; (slash = strchr(slash, '/')); slash++)
+		g_string_append(relative, "../");
+	if (path && symlink(g_string_append(relative, json_string_value(target))->str, path) < 0)
+		fail_errno(&tree->error, "cannot make %s", path);
+}
+
+static void make_node(Tree *tree, const char *name, const struct node_kind *kind, unsigned minor)
+{
+	g_autofree char *path = prepare(tree, name);
+	const struct group *group = kind->group && geteuid() == 0 ? getgrnam(kind->group) : NULL;
+	const dev_t device = makedev(tree->majors[kind->driver], minor);
+
+	if (path && ((mknod(path, S_IFCHR, device) < 0 &&
+		      (errno != EPERM || mknod(path, S_IFREG, 0) < 0)) ||
+		     (group && chown(path, -1, group->gr_gid) < 0) || chmod(path, kind->mode) < 0))
+		fail_errno(&tree->error, "cannot make %s", path);
+}
+
+static void put_node(Tree *tree, const char *name, json_t *unused)
+{
+	for (const struct node_kind *kind = node_kinds;
+	     kind < node_kinds + G_N_ELEMENTS(node_kinds); kind++) {
+		const char *rest =
+			g_str_has_prefix(name, kind->name) ? name + strlen(kind->name) : NULL;
+		const gint64 minor = kind->minor == NUMBERED ? text_to_number(rest)
+				     : rest && !*rest	     ? kind->minor
+							     : -1;
+
+		if (minor >= 0 && minor <= 0xfffff) {
+			make_node(tree, name, kind, minor);
+			return;
+		}
+	}
+	if (!tree->error)
+		fail(&tree->error, ERROR_FAILED, "'%s' is no GPU's node", name);
+}
+
+static void put_section(Tree *tree, const char *section,
+			void (*put)(Tree *, const char *, json_t *))
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(json_object_get(tree->image, section), name, value)
+		put(tree, name, value);
+}
+
+/* Keys are "1002" for a vendor and "1002:73bf" for a model. */
+static void put_pci_ids(Tree *tree)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	json_t *names = json_object_get(tree->image, "pci-names"), *name;
+	const char *key;
+
+	json_object_foreach(names, key, name) {
+		g_auto(GStrv) ids = g_strsplit(key, ":", 2);
+
+		if (*ids)
+			g_string_append_printf(text, "%s  %s\n", *ids,
+					       json_get_text(names, *ids) ?: *ids);
+		if (*ids && ids[1])
+			g_string_append_printf(text, "\t%s  %s\n", ids[1],
+					       json_string_value(name) ?: "");
+	}
+	if (text->len > 0)
+		write_file(tree, "usr/share/misc/pci.ids", "%s", text->str);
 }
 
 /*
  * A node of ours must never reach a real driver. So the usual majors serve only where this machine
  * has no such driver, and otherwise we use those that Linux reserves for experiments.
  */
-static bool choose_majors(Tree *tree, GError **error)
+static void put_majors(Tree *tree)
 {
-	g_autoptr(Host) real = host_open("/", error);
-
-	if (!real)
-		return false;
+	g_autofree char *real = file_read(AT_FDCWD, "/proc/devices");
 	const bool has_nvidia =
-		host_major(real, "nvidia", 0) || host_major(real, "nvidia-frontend", 0);
+		host_find_major(real, "nvidia") || host_find_major(real, "nvidia-frontend");
+	unsigned *majors = tree->majors;
 
-	tree->nvidia_major = has_nvidia ? 120 : 195;
-	tree->drm_major = host_major(real, "drm", 0) ? 121 : 226;
-	tree->uvm_major = 122;
-	tree->caps_major = 123;
-	return true;
+	for (Driver driver = 0; driver < DRIVERS; driver++)
+		majors[driver] = 120 + driver;
+	if (real && !has_nvidia)
+		majors[NVIDIA] = 195;
+	if (real && !host_find_major(real, "drm"))
+		majors[DRM] = 226;
+	write_file(tree, "proc/devices",
+		   "Character devices:\n  1 mem\n%3u nvidia\n%3u nvidia-modeset\n%3u drm\n"
+		   "%3u nvidia-uvm\n%3u nvidia-caps\n%3u kfd\n\nBlock devices:\n259 blkext\n",
+		   majors[NVIDIA], majors[NVIDIA], majors[DRM], majors[UVM], majors[CAPS],
+		   majors[KFD]);
 }
 
-bool tree_build(const Spec *spec, const char *root, GError **error)
+bool tree_build(json_t *image, const json_t *document, const char *root, GError **error)
 {
-	Tree tree = { .root = root };
+	g_autofree char *real_root = realpath(root, NULL);
+	g_autofree char *boot_id = g_uuid_string_random();
+	g_autofree char *copy = json_dumps(document, JSON_INDENT(2));
+	Tree tree = { .image = image, .root = real_root };
 
-	if (!choose_majors(&tree, error))
-		return false;
+	if (!real_root)
+		return fail_errno(error, "cannot use %s", root);
 	const mode_t usual = umask(0022);
 
-	put_drivers(&tree, spec);
-	array_foreach(const SpecDevice, device, spec->devices)
-		put_device(&tree, device);
-	g_autofree char *document = json_dumps(spec->document, JSON_INDENT(2));
-
-	put_file(&tree, "", TREE_SPEC_FILE, "%s\n", document);
+	put_section(&tree, "files", put_file);
+	put_section(&tree, "directories", put_directory);
+	put_majors(&tree);
+	put_pci_ids(&tree);
+	write_file(&tree, "proc/sys/kernel/random/boot_id", "%s\n", boot_id);
+	write_file(&tree, TREE_HOST_FILE, "%s\n", copy);
+	g_free(prepare(&tree, "dev/."));
+	put_section(&tree, "nodes", put_node);
+	put_section(&tree, "links", put_link);
 	umask(usual);
 	if (tree.error)
 		g_propagate_error(error, tree.error);

@@ -1,13 +1,14 @@
-/* Lays a simulated host out as sys, proc and dev below a directory, as the drivers would. */
+/* Lays a host's image out as sys, proc and dev below a directory. */
 #pragma once
 
-#include "spec.h"
+#include "base/json.h"
 
-/* A copy of the description, in the root, for the stand-in NVML. */
-#define TREE_SPEC_FILE "host.json"
+/* A copy of the host's file, in the root. The stand-in NVML follows changes to it. */
+#define TREE_HOST_FILE "host.json"
 
 /*
  * Root gets real device nodes with no driver behind them: an open that is allowed fails with ENXIO.
- * Anyone else gets empty files.
+ * Anyone else gets empty files. The image may be a stranger's, and can write nothing outside
+ * `root`.
  */
-bool tree_build(const Spec *spec, const char *root, GError **error);
+bool tree_build(json_t *image, const json_t *document, const char *root, GError **error);

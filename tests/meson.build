@@ -1,7 +1,25 @@
-foreach name : ['base', 'core', 'ledger']
+suites = {
+  'base': base,
+  'core': core,
+  'ledger': ledger,
+  'topology': core,
+}
+
+# This one is checked against the kernel's own layouts, which libdrm ships.
+libdrm = dependency('libdrm', required: false, include_type: 'system')
+if libdrm.found()
+  suites += {'intel_memory': [host, libdrm.partial_dependency(compile_args: true)]}
+endif
+
+foreach name, needs : suites
   test(name,
     executable('test-' + name, 'unit' / 'test_' + name + '.c', 'unit' / 'fixtures.c',
-      dependencies: [core, ledger]),
+      dependencies: [core, needs]),
     env: {'G_TEST_SRCDIR': meson.current_source_dir() / 'unit', 'G_SLICE': 'always-malloc'},
     protocol: 'tap')
 endforeach
+
+shared_module('libnvidia-ml', nvml_sources,
+  name_prefix: '', name_suffix: 'so.1',
+  dependencies: sim_image,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'old-nvml.map')

@@ -16,12 +16,15 @@ static bool fail_to_run(const char *program, int cause, GError **error)
 bool exec_check(const char *program, GError **error)
 {
 	g_autofree char *found = g_find_program_in_path(program);
+	g_auto(GStrv) directories = g_strsplit(g_getenv("PATH") ?: "", ":", -1);
+	bool exists = strchr(program, '/') && access(program, F_OK) == 0;
 
-	if (found)
-		return true;
-	return fail_to_run(program,
-			   strchr(program, '/') && access(program, F_OK) == 0 ? EACCES : ENOENT,
-			   error);
+	for (char **directory = directories; *directory && !strchr(program, '/'); directory++) {
+		g_autofree char *path = g_build_filename(*directory, program, NULL);
+
+		exists |= access(path, F_OK) == 0;
+	}
+	return found || fail_to_run(program, exists ? EACCES : ENOENT, error);
 }
 
 bool exec_command(char **command, GError **error)

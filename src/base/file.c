@@ -2,7 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <limits.h>
+
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -60,31 +60,11 @@ char *file_read(int dir_fd, const char *path)
 	return text ? g_strstrip(g_string_free(text, FALSE)) : NULL;
 }
 
-gint64 file_read_number(int dir_fd, const char *path, gint64 otherwise)
-{
-	g_autofree char *text = file_read(dir_fd, path);
-	char *end = NULL;
-
-	if (!text)
-		return otherwise;
-	gint64 number = g_ascii_strtoll(text, &end, g_str_has_prefix(text, "0x") ? 16 : 10);
-	return end == text || *end ? otherwise : number;
-}
-
 bool file_write(int dir_fd, const char *path, const char *text)
 {
 	autofd int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
 
 	return fd >= 0 && fd_write_all(fd, text, strlen(text));
-}
-
-char *link_name(int dir_fd, const char *path)
-{
-	char target[PATH_MAX] = "";
-
-	if (readlinkat(dir_fd, path, target, sizeof(target) - 1) < 0)
-		return NULL;
-	return g_path_get_basename(target);
 }
 
 int dir_open(int dir_fd, const char *path)

@@ -30,14 +30,8 @@ bool fd_write_all(int fd, const char *data, size_t size);
 /* The text of a file without the white space around it. NULL, with errno, on failure. */
 char *file_read(int dir_fd, const char *path);
 
-/* The number in a file, decimal or with 0x, or `otherwise`. */
-gint64 file_read_number(int dir_fd, const char *path, gint64 otherwise);
-
 /* One write to a file that exists. False, with errno, on failure. */
 bool file_write(int dir_fd, const char *path, const char *text);
-
-/* The last part of a symbolic link's target, or NULL. */
-char *link_name(int dir_fd, const char *path);
 
 int dir_open(int dir_fd, const char *path);
 

@@ -48,6 +48,35 @@ char *text_shorten(const char *text, size_t limit)
 	return valid;
 }
 
+gint64 text_to_number(const char *text)
+{
+	const bool hexadecimal = text && g_str_has_prefix(text, "0x");
+	gint64 number = -1;
+
+	g_ascii_string_to_signed(text ? text + (hexadecimal ? 2 : 0) : "", hexadecimal ? 16 : 10, 0,
+				 G_MAXINT64, &number, NULL);
+	return number;
+}
+
+char *text_after_prefix(const char *lines, const char *prefix)
+{
+	for (const char *line = lines; *line; line += *line == '\n') {
+		const char *end = strchrnul(line, '\n');
+
+		if (g_str_has_prefix(line, prefix))
+			return g_strndup(line + strlen(prefix), end - line - strlen(prefix));
+		line = end;
+	}
+	return NULL;
+}
+
+void text_append_item(GString *list, const char *separator, const char *format, ...)
+{
+	g_autofree char *item = FORMAT_ARGUMENTS(format);
+
+	g_string_append(g_string_append(list, list->len ? separator : ""), item);
+}
+
 const char *plural(size_t count)
 {
 	return count == 1 ? "" : "s";

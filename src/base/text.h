@@ -19,6 +19,16 @@ char *text_printable(const char *text);
 /* A copy in valid UTF-8, of at most `limit` bytes; a cut is marked with "...". */
 char *text_shorten(const char *text, size_t limit);
 
+/* The number that all of `text` is, in decimal or with 0x. Otherwise, and for NULL, -1. */
+gint64 text_to_number(const char *text);
+
+/* The rest of the first line that starts with `prefix`, or NULL. */
+char *text_after_prefix(const char *lines, const char *prefix);
+
+/* Appends an item to a list, after the separator unless it is the first. */
+void text_append_item(GString *list, const char *separator, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+
 /* "" or "s", to follow a noun. */
 const char *plural(size_t count);
 

@@ -82,8 +82,11 @@ json_t *asking_send(const Asking *asking, const char *operation, char **command,
 		return NULL;
 	json_object_set_new(message, "token", json_text_take(protocol_token()));
 	json_object_set_new(message, "request", request_to_json(request));
-	json_t *grant = client_call(&call, error);
+	g_autoptr(GError) refusal = NULL;
+	json_t *grant = client_call(&call, &refusal);
 
 	g_free(progress.last_reason);
+	if (refusal && (!command || !error_is(refusal, ERROR_BUSY) || exec_check(*command, error)))
+		g_propagate_error(error, g_steal_pointer(&refusal));
 	return grant;
 }

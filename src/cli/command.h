@@ -12,4 +12,5 @@ typedef struct {
 	int (*status_of)(const GError *error);
 } Command;
 
-extern const Command list_command, status_command, run_command, acquire_command, release_command;
+extern const Command list_command, status_command, run_command, acquire_command, release_command,
+	drain_command, resume_command, capture_command;

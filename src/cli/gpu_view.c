@@ -2,15 +2,14 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
 #include "base/units.h"
 
 void gpu_view_add(Table *table, const json_t *gpu)
 {
 	const gint64 memory = json_get_number(gpu, "memory-bytes");
 
-	table_take(table, g_strdup_printf("%d", (int)json_get_number(gpu, "index")));
-	table_add(table, json_get_text(gpu, "name"));
+	table_add_number(table, json_get_number(gpu, "index"));
+	table_add(table, json_get_text(gpu, "name") ?: json_get_text(gpu, "vendor"));
 	table_take(table, memory == UNKNOWN ? NULL : size_format(memory));
 }
 
@@ -22,9 +21,12 @@ void gpu_view_print(Table *table, json_t *gpus)
 	}
 	table_print(table);
 	json_each(gpu, gpus) {
-		g_autofree char *reason = text_printable(json_get_text(gpu, "health-reason") ?: "");
+		const int index = (int)json_get_number(gpu, "index");
 
-		if (*reason)
-			printf("GPU %d: %s\n", (int)json_get_number(gpu, "index"), reason);
+		if (json_get_text(gpu, "health-reason"))
+			table_print_note("GPU %d: %s", index, json_get_text(gpu, "health-reason"));
+		if (json_get_text(gpu, "drain-reason"))
+			table_print_note("GPU %d is drained: %s", index,
+					 json_get_text(gpu, "drain-reason"));
 	}
 }

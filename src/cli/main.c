@@ -7,7 +7,8 @@
 #include "version.h"
 
 static const Command *const commands[] = {
-	&list_command, &status_command, &run_command, &acquire_command, &release_command,
+	&list_command,	  &status_command, &run_command,    &acquire_command,
+	&release_command, &drain_command,  &resume_command, &capture_command,
 };
 
 static void print_help(FILE *out)

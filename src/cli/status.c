@@ -39,6 +39,8 @@ static void add_state(Table *table, const json_t *gpu, const json_t *lease)
 {
 	if (json_get_text(gpu, "health-reason"))
 		table_add_coloured(table, "failed", RED);
+	else if (json_get_flag(gpu, "drained"))
+		table_add_coloured(table, lease ? "draining" : "drained", YELLOW);
 	else if (!lease)
 		table_add_coloured(table, "free", GREEN);
 	else
@@ -82,8 +84,7 @@ static void print_leases(json_t *leases)
 	json_each(lease, leases) {
 		table_add(table, json_get_text(lease, "id"));
 		table_add(table, json_get_text(lease, "user"));
-		table_take(table,
-			   g_strdup_printf("%zu", json_array_size(json_object_get(lease, "gpus"))));
+		table_add_number(table, (gint64)json_array_size(json_object_get(lease, "gpus")));
 		table_take(table, format_distance(json_get_text(lease, "since"), -1));
 		table_take(table, format_distance(json_get_text(lease, "expires"), 1));
 		table_add(table,
@@ -109,7 +110,7 @@ static void print_waiters(json_t *waiters)
 	json_each(waiter, waiters) {
 		const gint64 count = json_get_number(json_object_get(waiter, "request"), "gpus");
 
-		table_take(table, g_strdup_printf("%d", (int)json_get_number(waiter, "place")));
+		table_add_number(table, json_get_number(waiter, "place"));
 		table_add(table, json_get_text(waiter, "user"));
 		table_take(table,
 			   count == UNKNOWN ? g_strdup("all") : g_strdup_printf("%d", (int)count));

@@ -1,6 +1,5 @@
 #include "cli/table.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -65,6 +64,11 @@ void table_take(Table *table, char *text)
 {
 	table_add(table, text);
 	g_free(text);
+}
+
+void table_add_number(Table *table, gint64 number)
+{
+	table_take(table, number < 0 ? NULL : g_strdup_printf("%" G_GINT64_FORMAT, number));
 }
 
 /* How much of the text fits in `room` columns of the terminal, in bytes; and in columns. */
@@ -182,7 +186,7 @@ static void append_cell(GString *line, const Cell *cell, ColumnFlags flags, int 
 	g_string_append_printf(line, "%*s", GAP + (flags & COLUMN_RIGHT ? 0 : MAX(spare, 0)), "");
 }
 
-void table_print(const Table *table)
+bool table_print(const Table *table)
 {
 	g_autofree int *widths = lay_out(table, terminal_width());
 	const bool coloured = wants_colour();
@@ -199,4 +203,15 @@ void table_print(const Table *table)
 		}
 		puts(g_strchomp(line->str));
 	}
+	return widths[table->count - 1];
+}
+
+void table_print_note(const char *format, ...)
+{
+	g_autofree char *note = FORMAT_ARGUMENTS(format);
+	g_autofree char *printable = text_printable(note);
+	g_autoptr(GString) lines = g_string_new(NULL);
+
+	append_wrapped(lines, printable, MAX(terminal_width() - GAP, NARROWEST), GAP);
+	puts(lines->str);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* How a column gives way on a narrow terminal, in this order. In the end the last ones are lost. */
 typedef enum {
@@ -37,9 +38,14 @@ Table *table_new(const Column *columns);
 void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
-/* Each adds the next cell, from left to right and then downwards. NULL shows as "-". */
+/* Each adds the next cell, from left to right and then downwards. NULL and UNKNOWN show as "-". */
 void table_add(Table *table, const char *text);
 void table_take(Table *table, char *text);
+void table_add_number(Table *table, gint64 number);
 void table_add_coloured(Table *table, const char *text, Colour colour);
 
-void table_print(const Table *table);
+/* Returns false if the last column had to be left out. */
+bool table_print(const Table *table);
+
+/* A line of text to go with a table, wrapped to the terminal. */
+void table_print_note(const char *format, ...) G_GNUC_PRINTF(1, 2);

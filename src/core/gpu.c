@@ -1,28 +1,51 @@
 #include "core/gpu.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define ADDRESS_PREFIX "pci-"
 
-static const struct {
+typedef enum {
+	TEXT,
+	NUMBER,
+	FLAG
+} Kind;
+
+static const struct field {
 	const char *key;
+	Kind kind;
 	size_t offset;
-} texts[] = {
-	{ "id", offsetof(Gpu, id) },
-	{ "vendor", offsetof(Gpu, vendor) },
-	{ "name", offsetof(Gpu, name) },
-	{ "serial", offsetof(Gpu, serial) },
-	{ "driver-version", offsetof(Gpu, driver_version) },
-	{ "compute-mode", offsetof(Gpu, compute_mode) },
-	{ "compute-capability", offsetof(Gpu, compute_capability) },
-	{ "display-mode", offsetof(Gpu, display_mode) },
-	{ "pci", offsetof(Gpu, pci) },
-	{ "parent", offsetof(Gpu, parent) },
-	{ "health-reason", offsetof(Gpu, fault) },
+	bool public;
+} fields[] = {
+	{ "id", TEXT, offsetof(Gpu, id), true },
+	{ "vendor", TEXT, offsetof(Gpu, vendor), true },
+	{ "name", TEXT, offsetof(Gpu, name), true },
+	{ "serial", TEXT, offsetof(Gpu, serial), true },
+	{ "memory-bytes", NUMBER, offsetof(Gpu, memory_bytes), true },
+	{ "driver-version", TEXT, offsetof(Gpu, driver_version), true },
+	{ "compute-mode", TEXT, offsetof(Gpu, compute_mode), true },
+	{ "compute-capability", TEXT, offsetof(Gpu, compute_capability), true },
+	{ "display-mode", TEXT, offsetof(Gpu, display_mode), true },
+	{ "pci", TEXT, offsetof(Gpu, pci), true },
+	{ "numa", NUMBER, offsetof(Gpu, numa), true },
+	{ "parent", TEXT, offsetof(Gpu, parent), true },
+	{ "drained", FLAG, offsetof(Gpu, drained), true },
+	{ "drain-reason", TEXT, offsetof(Gpu, drain_reason), true },
+	{ "ordinal", NUMBER, offsetof(Gpu, ordinal) },
+	{ "part-of", TEXT, offsetof(Gpu, part_of) },
+	{ "instance", NUMBER, offsetof(Gpu, instance) },
+	{ "location", TEXT, offsetof(Gpu, location) },
+	{ "fabric", TEXT, offsetof(Gpu, fabric) },
+	{ "fault", TEXT, offsetof(Gpu, fault) },
+	{ "lost", FLAG, offsetof(Gpu, lost) },
+	{ "past-fault", TEXT, offsetof(Gpu, past_fault) },
 };
 
-#define TEXT(gpu, row) G_STRUCT_MEMBER(char *, gpu, texts[row].offset)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
+#define field_foreach(field) \
+	for (const struct field *field = fields; field < fields + G_N_ELEMENTS(fields); field++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 Node *node_new(const char *path, dev_t device)
 {
@@ -38,39 +61,12 @@ void node_free(Node *node)
 	g_free(node);
 }
 
-Gpu *gpu_new(const char *pci)
+bool nodes_have(const GPtrArray *nodes, const char *path)
 {
-	Gpu *gpu = g_new(Gpu, 1);
-
-	*gpu = (Gpu){
-		.id = g_strconcat(ADDRESS_PREFIX, pci, NULL),
-		.pci = g_strdup(pci),
-		.memory_bytes = UNKNOWN,
-		.numa = UNKNOWN,
-		.nodes = array_new(node_free),
-	};
-	return gpu;
-}
-
-void gpu_free(Gpu *gpu)
-{
-	for (size_t row = 0; row < G_N_ELEMENTS(texts); row++)
-		g_free(TEXT(gpu, row));
-	g_ptr_array_unref(gpu->nodes);
-	g_free(gpu);
-}
-
-bool gpu_id_is_address(const char *id)
-{
-	return g_str_has_prefix(id, ADDRESS_PREFIX);
-}
-
-void gpu_set(char **field, const char *text)
-{
-	char *copy = g_strdup(text);
-
-	g_free(*field);
-	*field = copy;
+	array_foreach(const Node, node, nodes)
+		if (g_str_equal(node->path, path))
+			return true;
+	return false;
 }
 
 json_t *nodes_to_json(const GPtrArray *nodes)
@@ -82,54 +78,164 @@ json_t *nodes_to_json(const GPtrArray *nodes)
 	return paths;
 }
 
+Gpu *gpu_new(const char *pci)
+{
+	Gpu *gpu = g_new(Gpu, 1);
+
+	*gpu = (Gpu){
+		.id = pci ? gpu_address_id(pci) : NULL,
+		.pci = g_strdup(pci),
+		.memory_bytes = UNKNOWN,
+		.numa = UNKNOWN,
+		.ordinal = UNKNOWN,
+		.instance = UNKNOWN,
+		.nodes = array_new(node_free),
+		.shared_nodes = array_new(node_free),
+		.peers = array_new(g_free),
+	};
+	return gpu;
+}
+
+Gpu *gpu_new_part(const Gpu *card)
+{
+	g_autoptr(json_t) packed = gpu_pack(card);
+	Gpu *part = gpu_unpack(packed);
+
+	gpu_set(&part->parent, card->id);
+	gpu_set(&part->part_of, card->part_of ?: card->pci);
+	part->memory_bytes = UNKNOWN;
+	g_ptr_array_set_size(part->nodes, 0);
+	return part;
+}
+
+void gpu_free(Gpu *gpu)
+{
+	field_foreach(field)
+		if (field->kind == TEXT)
+			g_free(G_STRUCT_MEMBER(char *, gpu, field->offset));
+	g_ptr_array_unref(gpu->nodes);
+	g_ptr_array_unref(gpu->shared_nodes);
+	g_ptr_array_unref(gpu->peers);
+	g_free(gpu);
+}
+
+char *gpu_address_id(const char *pci)
+{
+	return g_strconcat(ADDRESS_PREFIX, pci, NULL);
+}
+
+bool gpu_id_is_address(const char *id)
+{
+	return g_str_has_prefix(id, ADDRESS_PREFIX);
+}
+
+bool gpu_is_from(const Gpu *gpu, const char *vendor)
+{
+	return g_strcmp0(gpu->vendor, vendor) == 0;
+}
+
+void gpu_set(char **field, const char *text)
+{
+	char *copy = g_strdup(text);
+
+	g_free(*field);
+	*field = copy;
+}
+
+void gpu_set_fault(Gpu *gpu, const char *format, ...)
+{
+	g_autofree char *fault = FORMAT_ARGUMENTS(format);
+
+	gpu_set(&gpu->fault, fault);
+}
+
+const char *gpu_trouble(const Gpu *gpu)
+{
+	return gpu->past_fault ?: gpu->fault;
+}
+
+bool gpu_in_service(const Gpu *gpu)
+{
+	return !gpu_trouble(gpu) && !gpu->drained;
+}
+
+bool gpu_may_return(const Gpu *gpu)
+{
+	return !gpu->past_fault && (!gpu->fault || gpu->silent);
+}
+
+static json_t *write_field(const Gpu *gpu, const struct field *field)
+{
+	if (field->kind == TEXT)
+		return json_text(G_STRUCT_MEMBER(char *, gpu, field->offset));
+	if (field->kind == NUMBER)
+		return json_known(G_STRUCT_MEMBER(gint64, gpu, field->offset));
+	return json_boolean(G_STRUCT_MEMBER(bool, gpu, field->offset));
+}
+
+static void read_field(Gpu *gpu, const struct field *field, const json_t *packed)
+{
+	void *member = G_STRUCT_MEMBER_P(gpu, field->offset);
+
+	if (field->kind == TEXT)
+		gpu_set(member, json_get_text(packed, field->key));
+	else if (field->kind == NUMBER)
+		*(gint64 *)member = json_get_number(packed, field->key);
+	else
+		*(bool *)member = json_get_flag(packed, field->key);
+}
+
 json_t *gpu_to_json(const Gpu *gpu)
 {
 	json_t *json = json_pack("{s:o, s:i}", "id", json_text(gpu->id), "index", gpu->index);
 
-	for (size_t row = 0; row < G_N_ELEMENTS(texts); row++)
-		json_object_set_new(json, texts[row].key, json_text(TEXT(gpu, row)));
-	json_object_set_new(json, "health", json_string(gpu->fault ? "failed" : "healthy"));
-	json_object_set_new(json, "drained", json_false());
-	json_object_set_new(json, "memory-bytes", json_known(gpu->memory_bytes));
-	json_object_set_new(json, "numa", json_known(gpu->numa));
+	field_foreach(field)
+		if (field->public)
+			json_object_set_new(json, field->key, write_field(gpu, field));
+	json_object_set_new(json, "health", json_string(gpu_trouble(gpu) ? "failed" : "healthy"));
+	json_object_set_new(json, "health-reason", json_text(gpu_trouble(gpu)));
 	json_object_set_new(json, "labels", json_array());
 	json_object_set_new(json, "nodes", nodes_to_json(gpu->nodes));
 	return json;
 }
 
-json_t *nodes_pack(const GPtrArray *nodes)
+static json_t *pack_nodes(const GPtrArray *nodes)
 {
 	json_t *packed = json_array();
 
 	array_foreach(const Node, node, nodes)
-		json_array_append_new(packed, json_pack("{s:o, s:I}", "path", json_text(node->path),
-							"device", (json_int_t)node->device));
+		json_array_append_new(packed, json_pack("[o, I]", json_text(node->path),
+							(json_int_t)node->device));
 	return packed;
 }
 
-void nodes_unpack(json_t *packed, GPtrArray *nodes)
+static void unpack_nodes(json_t *packed, GPtrArray *nodes)
 {
 	json_each(node, packed)
-		g_ptr_array_add(nodes, node_new(json_get_text(node, "path"),
-						json_get_number(node, "device")));
+		g_ptr_array_add(nodes, node_new(json_string_value(json_array_get(node, 0)),
+						json_integer_value(json_array_get(node, 1))));
 }
 
 json_t *gpu_pack(const Gpu *gpu)
 {
-	json_t *packed = gpu_to_json(gpu);
+	json_t *packed =
+		json_pack("{s:o, s:o, s:o}", "nodes", pack_nodes(gpu->nodes), "shared-nodes",
+			  pack_nodes(gpu->shared_nodes), "peers", json_texts(gpu->peers));
 
-	json_object_set_new(packed, "nodes", nodes_pack(gpu->nodes));
+	field_foreach(field)
+		json_object_set_new(packed, field->key, write_field(gpu, field));
 	return packed;
 }
 
 Gpu *gpu_unpack(const json_t *packed)
 {
-	Gpu *gpu = gpu_new("");
+	Gpu *gpu = gpu_new(NULL);
 
-	for (size_t row = 0; row < G_N_ELEMENTS(texts); row++)
-		gpu_set(&TEXT(gpu, row), json_get_text(packed, texts[row].key));
-	gpu->memory_bytes = json_get_number(packed, "memory-bytes");
-	gpu->numa = json_get_number(packed, "numa");
-	nodes_unpack(json_object_get(packed, "nodes"), gpu->nodes);
+	field_foreach(field)
+		read_field(gpu, field, packed);
+	unpack_nodes(json_object_get(packed, "nodes"), gpu->nodes);
+	unpack_nodes(json_object_get(packed, "shared-nodes"), gpu->shared_nodes);
+	json_each(peer, json_object_get(packed, "peers"))
+		g_ptr_array_add(gpu->peers, g_strdup(json_string_value(peer)));
 	return gpu;
 }

@@ -1,9 +1,13 @@
-/* A GPU: one leasable unit, with its attributes and its own device nodes. */
+/* A GPU: one leasable unit (a card, or a part of one), with its attributes and device nodes. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/json.h"
+
+#define VENDOR_NVIDIA "NVIDIA"
+#define VENDOR_AMD "AMD"
+#define VENDOR_INTEL "Intel"
 
 typedef struct {
 	char *path; /* as the workload opens it: "/dev/nvidia0" */
@@ -12,6 +16,8 @@ typedef struct {
 
 Node *node_new(const char *path, dev_t device);
 void node_free(Node *node);
+bool nodes_have(const GPtrArray *nodes, const char *path);
+json_t *nodes_to_json(const GPtrArray *nodes);
 
 /* A text that is not known is NULL, and a number UNKNOWN. */
 typedef struct {
@@ -19,28 +25,58 @@ typedef struct {
 	unsigned index; /* in PCI order; no driver's number for the card */
 	char *vendor, *name, *serial;
 	char *driver_version, *compute_mode, *compute_capability, *display_mode;
-	char *pci, *parent;
+	char *pci; /* NULL for a GPU that is built into a chip */
 	gint64 memory_bytes, numa;
-	GPtrArray *nodes; /* Node */
-	char *fault;	  /* why it cannot be leased, and the cure; NULL while healthy */
+	GPtrArray *nodes;	 /* Node */
+	GPtrArray *shared_nodes; /* Node: what all its driver's GPUs need, such as /dev/kfd */
+	gint64 ordinal;		 /* its runtime's number for it, where that is not PCI order */
+
+	/* Of a MIG slice, a partition or an SR-IOV function: */
+	char *parent, *part_of; /* the card's id, and its address */
+	gint64 instance;	/* MIG's GPU instance */
+
+	/* For topology.h: */
+	char *location;	  /* the bridges above it, as sysfs nests them */
+	char *fabric;	  /* GPUs with the same one all reach each other through it */
+	GPtrArray *peers; /* the address at the far end of each NVLink */
+
+	/* What discovery found: */
+	char *fault; /* why it cannot be used, and the cure */
+	bool lost;   /* the fault is the card's own, and worth remembering */
+	bool silent; /* the fault is that its driver has not answered, which may pass */
+
+	/* What the daemon remembers; see mark.h: */
+	char *past_fault, *drain_reason;
+	bool drained;
 } Gpu;
 
 /* Until it is given its vendor's id, a GPU is known by its address. */
 Gpu *gpu_new(const char *pci);
+
+/* A part of the card, with its attributes but no id, nodes or memory of its own yet. */
+Gpu *gpu_new_part(const Gpu *card);
+
 void gpu_free(Gpu *gpu);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gpu, gpu_free)
 
+char *gpu_address_id(const char *pci);
 bool gpu_id_is_address(const char *id);
+bool gpu_is_from(const Gpu *gpu, const char *vendor);
 
 /* Replaces one of a GPU's texts with a copy of `text`. */
 void gpu_set(char **field, const char *text);
+void gpu_set_fault(Gpu *gpu, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Why it has failed, or NULL. */
+const char *gpu_trouble(const Gpu *gpu);
+
+/* Whether it can be granted now; and whether it can be without a repair. */
+bool gpu_in_service(const Gpu *gpu);
+bool gpu_may_return(const Gpu *gpu);
 
 /* The GPU as `list` prints it. */
 json_t *gpu_to_json(const Gpu *gpu);
 
-/* The same with each node's device number, which is how a GPU passes between our processes. */
+/* All that discovery knows of it, which is how a GPU passes between our processes. */
 json_t *gpu_pack(const Gpu *gpu);
 Gpu *gpu_unpack(const json_t *packed);
-json_t *nodes_pack(const GPtrArray *nodes);
-void nodes_unpack(json_t *packed, GPtrArray *nodes);
-json_t *nodes_to_json(const GPtrArray *nodes);

@@ -1,110 +1,67 @@
 #include "core/grant.h"
 
 #include "base/array.h"
+#include "base/text.h"
+#include "core/selector.h"
 
-static const char *const selectors[] = {
-	"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",	  "NVIDIA_VISIBLE_DEVICES",
-	"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",	  "GPU_DEVICE_ORDINAL",
-	"ZE_AFFINITY_MASK",	"ONEAPI_DEVICE_SELECTOR",
-};
-
-static void add_item(GString *list, const char *item)
+static Gpu *find_gpu(const GpuRef *ref, const Inventory *inventory)
 {
-	g_string_append_printf(list, "%s%s", list->len ? "," : "", item);
+	array_foreach(Gpu, gpu, inventory->gpus)
+		if (gpu_ref_is(ref, gpu) && gpu->nodes->len > 0)
+			return gpu;
+	return NULL;
 }
 
-static void set_list(Grant *grant, const char *name, GString *list)
+static void add_nodes(Grant *grant, const GPtrArray *nodes)
 {
-	json_object_set_new(grant->env, name, json_text_take(g_string_free(list, FALSE)));
+	array_foreach(Node, node, nodes)
+		if (!nodes_have(grant->nodes, node->path))
+			g_ptr_array_add(grant->nodes, node);
 }
 
-static GString *list_ids(const GPtrArray *gpus)
+static json_t *list_ids(const GPtrArray *gpus)
 {
 	GString *list = g_string_new(NULL);
 
 	array_foreach(const Gpu, gpu, gpus)
-		add_item(list, gpu->id);
-	return list;
+		text_append_item(list, ",", "%s", gpu->id);
+	return json_text_take(g_string_free(list, FALSE));
 }
 
-static GString *list_nodes(const Grant *grant, const char *prefix)
+static json_t *list_nodes(const Grant *grant, const char *prefix)
 {
 	GString *list = g_string_new(NULL);
 
 	array_foreach(const Node, node, grant->nodes)
 		if (g_str_has_prefix(node->path, prefix))
-			add_item(list, node->path);
-	return list;
+			text_append_item(list, ",", "%s", node->path);
+	return json_text_take(g_string_free(list, FALSE));
 }
 
-/* With PCI_BUS_ID, CUDA counts in PCI order over the working cards that the process can open. */
-static GString *list_ordinals(const Lease *lease, const GPtrArray *visible)
-{
-	GString *list = g_string_new(NULL);
-	unsigned ordinal = 0;
-
-	array_foreach(const Gpu, gpu, visible) {
-		if (lease_covers(lease, gpu))
-			g_string_append_printf(list, "%s%u", list->len ? "," : "", ordinal++);
-		else if (!gpu->fault)
-			ordinal++;
-	}
-	return list;
-}
-
-static bool all_have_uuids(const GPtrArray *gpus)
-{
-	array_foreach(const Gpu, gpu, gpus)
-		if (gpu_id_is_address(gpu->id))
-			return false;
-	return true;
-}
-
-/* The lease's GPUs in today's inventory. */
-static GPtrArray *find_gpus(const Lease *lease, const Inventory *inventory, GError **error)
+Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 {
 	g_autoptr(GPtrArray) gpus = g_ptr_array_new();
-
-	array_foreach(const LeasedGpu, leased, lease->gpus) {
-		unsigned before = gpus->len;
-
-		array_foreach(Gpu, gpu, inventory->gpus)
-			if (leased_gpu_is(leased, gpu))
-				g_ptr_array_add(gpus, gpu);
-		if (gpus->len == before) {
-			fail(error, ERROR_IMPOSSIBLE,
-			     "%s of lease " LEASE_ID " has left this host; release the lease",
-			     leased->id, lease->id);
-			return NULL;
-		}
-	}
-	return g_steal_pointer(&gpus);
-}
-
-Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined, GError **error)
-{
-	g_autoptr(GPtrArray) gpus = find_gpus(lease, inventory, error);
-
-	if (!gpus)
-		return NULL;
 	Grant *grant = g_new(Grant, 1);
 
 	*grant = (Grant){ .nodes = g_ptr_array_new(), .env = json_object() };
+	array_foreach(const GpuRef, ref, lease->gpus) {
+		Gpu *gpu = find_gpu(ref, inventory);
+
+		if (gpu)
+			g_ptr_array_add(gpus, gpu);
+	}
 	array_foreach(const Gpu, gpu, gpus)
-		g_ptr_array_extend(grant->nodes, gpu->nodes, NULL, NULL);
-	g_ptr_array_extend(grant->nodes, inventory->shared_nodes, NULL, NULL);
+		add_nodes(grant, gpu->nodes);
+	array_foreach(const Gpu, gpu, gpus)
+		add_nodes(grant, gpu->shared_nodes);
 
 	json_object_set_new(grant->env, "GPUWARD_LEASE", json_sprintf(LEASE_ID, lease->id));
-	set_list(grant, "GPUWARD_GPUS", list_ids(gpus));
-	set_list(grant, "GPUWARD_CARD_NODES", list_nodes(grant, "/dev/dri/card"));
-	set_list(grant, "GPUWARD_RENDER_NODES", list_nodes(grant, "/dev/dri/renderD"));
-	if (confined || lease->request->numbered || !all_have_uuids(gpus)) {
-		set_list(grant, "CUDA_VISIBLE_DEVICES",
-			 list_ordinals(lease, confined ? gpus : inventory->gpus));
-		json_object_set_new(grant->env, "CUDA_DEVICE_ORDER", json_string("PCI_BUS_ID"));
-	} else {
-		set_list(grant, "CUDA_VISIBLE_DEVICES", list_ids(gpus));
-	}
+	json_object_set_new(grant->env, "GPUWARD_GPUS", list_ids(gpus));
+	json_object_set_new(grant->env, "GPUWARD_CARD_NODES", list_nodes(grant, "/dev/dri/card"));
+	json_object_set_new(grant->env, "GPUWARD_RENDER_NODES",
+			    list_nodes(grant, "/dev/dri/renderD"));
+	selector_set(&(Selection){ gpus, inventory, confined, lease->request->numbered },
+		     grant->env);
 	return grant;
 }
 
@@ -115,13 +72,34 @@ void grant_free(Grant *grant)
 	g_free(grant);
 }
 
+bool grant_is_whole(const Lease *lease, const Inventory *inventory, GError **error)
+{
+	array_foreach(const GpuRef, ref, lease->gpus)
+		if (!find_gpu(ref, inventory))
+			return fail(error, ERROR_IMPOSSIBLE,
+				    "%s of lease " LEASE_ID
+				    " is not there any more; see 'gpuward list'",
+				    ref->id, lease->id);
+	return true;
+}
+
+bool grant_is_certain(const Lease *lease, const Inventory *inventory)
+{
+	if (!inventory->listed)
+		return false;
+	array_foreach(const Gpu, gpu, inventory->gpus)
+		if (gpu->fault && lease_covers(lease, gpu))
+			return grant_is_whole(lease, inventory, NULL);
+	return true;
+}
+
 json_t *grant_to_json(const Grant *grant)
 {
 	json_t *unset = json_array();
 
-	for (size_t i = 0; i < G_N_ELEMENTS(selectors); i++)
-		if (!json_object_get(grant->env, selectors[i]))
-			json_array_append_new(unset, json_string(selectors[i]));
+	for (const char *const *name = selector_names; *name; name++)
+		if (!json_object_get(grant->env, *name))
+			json_array_append_new(unset, json_string(*name));
 	return json_pack("{s:O, s:o, s:o}", "env", grant->env, "unset", unset, "nodes",
 			 nodes_to_json(grant->nodes));
 }

@@ -10,12 +10,21 @@ typedef struct {
 } Grant;
 
 /*
- * `confined` says that the workload will be able to open these GPUs and no others, which changes
- * how CUDA numbers them. Fails if one of the lease's GPUs has left the host.
+ * For those of the lease's GPUs that the host has today. `confined` says that the workload will be
+ * able to open them and no others, which changes how runtimes number them.
  */
-Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined, GError **error);
+Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined);
 void grant_free(Grant *grant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grant, grant_free)
+
+/* Fails if one of the lease's GPUs has left the host, or cannot be reached. */
+bool grant_is_whole(const Lease *lease, const Inventory *inventory, GError **error);
+
+/*
+ * Whether the inventory can be trusted to say which nodes the lease has. It cannot if a card of the
+ * lease could not be read, and then a running job keeps what it has.
+ */
+bool grant_is_certain(const Lease *lease, const Inventory *inventory);
 
 /* "env", "nodes", and "unset": the inherited variables that would select other GPUs. */
 json_t *grant_to_json(const Grant *grant);

@@ -4,10 +4,10 @@
 #include "core/gpu.h"
 
 typedef struct {
-	GPtrArray *gpus;	 /* Gpu, in PCI order */
-	GPtrArray *shared_nodes; /* Node: what every workload needs, such as /dev/nvidiactl */
-	GArray *majors;		 /* unsigned: the device majors behind which GPUs appear */
-	GPtrArray *warnings;	 /* text: what could not be read, and why */
+	GPtrArray *gpus;     /* Gpu, in PCI order */
+	GArray *majors;	     /* unsigned: the device majors behind which GPUs appear */
+	GPtrArray *warnings; /* text: what could not be read, and why */
+	bool listed;	     /* every card is here, though perhaps not all that there is to know */
 } Inventory;
 
 Inventory *inventory_new(void);
@@ -21,4 +21,10 @@ void inventory_add(Inventory *inventory, Gpu *gpu);
 char *inventory_describe(const Inventory *inventory);
 
 /* What `list` prints. */
-json_t *inventory_to_json(const Inventory *inventory);
+json_t *inventory_to_json(const Inventory *inventory, bool with_topology);
+
+/*
+ * The GPUs that a person means, borrowed: by index, by id or the unique start of one, or all of a
+ * card by its id or address. Fails with ERROR_NOT_FOUND.
+ */
+GPtrArray *inventory_find(const Inventory *inventory, const char *name, GError **error);

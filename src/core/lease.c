@@ -2,21 +2,13 @@
 
 #include "base/array.h"
 
-static void leased_gpu_free(LeasedGpu *leased)
-{
-	g_free(leased->id);
-	g_free(leased->pci);
-	g_free(leased->name);
-	g_free(leased);
-}
-
 Lease *lease_new(Request *request, Now now)
 {
 	Lease *lease = g_new(Lease, 1);
 
 	*lease = (Lease){
 		.request = request,
-		.gpus = array_new(leased_gpu_free),
+		.gpus = array_new(gpu_ref_free),
 		.granted_at = now.wall,
 		.deadline = request->time ? now.monotonic + request->time : FOREVER,
 		.kill_at = FOREVER,
@@ -32,27 +24,10 @@ void lease_free(Lease *lease)
 	g_free(lease);
 }
 
-void lease_add_gpu(Lease *lease, const char *id, const char *pci, const char *name)
-{
-	LeasedGpu *leased = g_new(LeasedGpu, 1);
-
-	*leased = (LeasedGpu){ g_strdup(id), g_strdup(pci), g_strdup(name) };
-	g_ptr_array_add(lease->gpus, leased);
-}
-
-bool leased_gpu_is(const LeasedGpu *leased, const Gpu *gpu)
-{
-	/* A driver may tell a card's UUID only once it has been opened, and forget it on a fault.
-	 */
-	if (gpu_id_is_address(leased->id) != gpu_id_is_address(gpu->id))
-		return g_strcmp0(leased->pci, gpu->pci) == 0;
-	return g_str_equal(leased->id, gpu->id);
-}
-
 bool lease_covers(const Lease *lease, const Gpu *gpu)
 {
-	array_foreach(const LeasedGpu, leased, lease->gpus)
-		if (leased_gpu_is(leased, gpu))
+	array_foreach(const GpuRef, leased, lease->gpus)
+		if (gpu_ref_overlaps(leased, gpu))
 			return true;
 	return false;
 }
@@ -60,6 +35,8 @@ bool lease_covers(const Lease *lease, const Gpu *gpu)
 bool lease_begin_end(Lease *lease, const char *reason, gint64 kill_at)
 {
 	lease->kill_at = MIN(lease->kill_at, kill_at);
+	if (lease->deadline != FOREVER && !g_str_equal(reason, END_EXPIRED))
+		lease->kill_at = MIN(lease->kill_at, lease->deadline + LEASE_EXPIRY_GRACE);
 	if (lease->end_reason)
 		return false;
 	lease->end_reason = g_strdup(reason);
@@ -70,7 +47,7 @@ static json_t *gpus_to_json(const Lease *lease)
 {
 	json_t *gpus = json_array();
 
-	array_foreach(const LeasedGpu, gpu, lease->gpus)
+	array_foreach(const GpuRef, gpu, lease->gpus)
 		json_array_append_new(
 			gpus, json_pack("{s:o, s:o, s:b, s:n}", "id", json_text(gpu->id), "pci",
 					json_text(gpu->pci), "shared", false, "memory-bytes"));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "core/gpu.h"
+#include "core/gpu_ref.h"
 #include "core/request.h"
 
 /* Between SIGTERM and SIGKILL. */
@@ -18,15 +18,10 @@
 #define END_FAILED "failed"	  /* it could not be put into effect */
 #define END_REBOOT "reboot"
 
-/* A lease outlives inventories, so it names its GPUs and does not point at them. */
-typedef struct {
-	char *id, *pci, *name;
-} LeasedGpu;
-
 typedef struct {
 	gint64 id; /* the ledger gives it */
 	Request *request;
-	GPtrArray *gpus;   /* LeasedGpu, in PCI order */
+	GPtrArray *gpus;   /* GpuRef, in PCI order */
 	gint64 granted_at; /* wall clock */
 	gint64 deadline;   /* monotonic, or FOREVER */
 	char *end_reason;  /* set once its processes have been asked to end */
@@ -41,12 +36,12 @@ Lease *lease_new(Request *request, Now now);
 void lease_free(Lease *lease);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_free)
 
-void lease_add_gpu(Lease *lease, const char *id, const char *pci, const char *name);
-
-bool leased_gpu_is(const LeasedGpu *leased, const Gpu *gpu);
 bool lease_covers(const Lease *lease, const Gpu *gpu);
 
-/* Starts the end. Returns false if it had begun already; then it can only be brought forward. */
+/*
+ * Starts the end. Returns false if it had begun already; then it can only be brought forward. No
+ * grace lets a lease outlast its time by more than expiry would.
+ */
 bool lease_begin_end(Lease *lease, const char *reason, gint64 kill_at);
 
 /* The lease as `status` prints it to `viewer`. */

@@ -3,35 +3,43 @@
 #include "base/array.h"
 #include "core/placement.h"
 
-static void fail_behind(const GQueue *queue, const Pool *pool, unsigned ahead, GError **error)
+Request *queue_first(const GQueue *queue, const Pool *pool)
 {
-	const Request *first = queue->head->data;
+	queue_foreach(Request, request, queue)
+		if (!placement_is_stalled(pool, request))
+			return request;
+	return NULL;
+}
+
+static GPtrArray *decide(const Request *first, const Pool *pool, const Request *request,
+			 unsigned ahead, GError **error)
+{
+	if (!first || first == request || placement_is_stalled(pool, request))
+		return placement_choose(pool, request, error);
 	g_autofree char *wanted = request_describe(first);
 	g_autofree char *more = ahead > 1 ? g_strdup_printf(", and %u more", ahead - 1) : NULL;
 	g_autofree char *use = placement_describe_use(pool);
 
 	fail(error, ERROR_BUSY, "behind %s, who waits for %s%s; %s", first->user, wanted,
 	     more ?: "", use);
+	return NULL;
 }
 
 GPtrArray *queue_decide(const GQueue *queue, const Pool *pool, const Request *request,
 			unsigned ahead, GError **error)
 {
-	if (ahead == 0)
-		return placement_choose(pool, request, error);
-	if (placement_possible(pool, request, error))
-		fail_behind(queue, pool, ahead, error);
-	return NULL;
+	return decide(queue_first(queue, pool), pool, request, ahead, error);
 }
 
 json_t *queue_to_json(const GQueue *queue, const Pool *pool, uid_t viewer)
 {
+	const Request *first = queue_first(queue, pool);
 	json_t *waiters = json_array();
 	unsigned ahead = 0;
 
 	queue_foreach(const Request, request, queue) {
 		g_autoptr(GError) reason = NULL;
-		g_autoptr(GPtrArray) gpus = queue_decide(queue, pool, request, ahead++, &reason);
+		g_autoptr(GPtrArray) gpus = decide(first, pool, request, ahead++, &reason);
 		json_t *json = json_object();
 
 		json_object_set_new(json, "user", json_text(request->user));

@@ -67,7 +67,7 @@ static bool remove_entry(const Broker *broker, const AclRecord *entry)
 	return false;
 }
 
-void access_withdraw(const Broker *broker, const Lease *lease)
+void access_withdraw(const Broker *broker, const Lease *lease, const Grant *kept)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GPtrArray) entries =
@@ -75,9 +75,14 @@ void access_withdraw(const Broker *broker, const Lease *lease)
 
 	/* One that cannot be removed stays in the ledger, and is tried again with the next lease.
 	 */
-	for (unsigned i = entries ? entries->len : 0; i-- > 0;)
-		if (!remove_entry(broker, entries->pdata[i]))
+	for (unsigned i = entries ? entries->len : 0; i-- > 0;) {
+		const AclRecord *entry = entries->pdata[i];
+		const bool stays = kept && lease && entry->lease == lease->id &&
+				   nodes_have(kept->nodes, entry->node);
+
+		if (stays || !remove_entry(broker, entry))
 			g_ptr_array_remove_index(entries, i);
+	}
 	if (!entries || !ledger_remove_acls(broker->ledger, entries, &error))
 		say("%s", error->message);
 }

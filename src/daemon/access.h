@@ -10,5 +10,8 @@
 /* Safe to repeat. After a failure, some entries may have been made. */
 bool access_grant(const Broker *broker, const Lease *lease, const Grant *grant, GError **error);
 
-/* Removes the entries of `lease`, which may be NULL, and any that an ended lease has left. */
-void access_withdraw(const Broker *broker, const Lease *lease);
+/*
+ * Removes the entries of `lease` but for those that `kept` needs, and any that an ended lease has
+ * left. Either may be NULL.
+ */
+void access_withdraw(const Broker *broker, const Lease *lease, const Grant *kept);

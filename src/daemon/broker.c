@@ -5,7 +5,9 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "daemon/access.h"
+#include "daemon/health.h"
 #include "daemon/holding.h"
 #include "daemon/waiter.h"
 #include "host/cgroup.h"
@@ -26,12 +28,24 @@ static void parked_free(void *data)
 	g_free(parked);
 }
 
+/* Before the first probe is done, what it has found so far is better than nothing. */
+static void peek(Broker *broker)
+{
+	Inventory *inventory = broker->pool->inventory->listed ? NULL : survey_peek(broker->survey);
+
+	if (inventory) {
+		inventory->listed = false;
+		pool_set_inventory(broker->pool, inventory);
+		marks_apply(broker->marks, inventory);
+	}
+}
+
 static void unpark(void *data)
 {
 	const Parked parked = *(Parked *)data;
 
 	parked_free(data);
-	survey_peek(parked.broker->survey);
+	peek(parked.broker);
 	parked.handler(parked.broker, parked.connection);
 }
 
@@ -49,14 +63,48 @@ void broker_when_surveyed(Broker *broker, Connection *connection, Handler handle
 	watch_time(&parked->timer, until, unpark, parked);
 }
 
-static void on_surveyed(void *data)
+static void each_holding(const Broker *broker, void (*visit)(Holding *holding))
+{
+	g_autoptr(GList) holdings = g_hash_table_get_values(broker->holdings);
+
+	for (const GList *link = holdings; link; link = link->next)
+		visit(link->data);
+}
+
+/* Takes the inventory. */
+static void adopt(Broker *broker, Inventory *inventory)
+{
+	array_foreach(const char, warning, inventory->warnings)
+		if (!g_ptr_array_find_with_equal_func(broker->pool->inventory->warnings, warning,
+						      g_str_equal, NULL))
+			say("%s", warning);
+	pool_set_inventory(broker->pool, inventory);
+	health_review(broker);
+	each_holding(broker, holding_follow_nodes);
+}
+
+static bool has_silent_gpu(const Inventory *inventory)
+{
+	array_foreach(const Gpu, gpu, inventory->gpus)
+		if (gpu->silent)
+			return true;
+	return !inventory->listed;
+}
+
+static void on_surveyed(Inventory *inventory, void *data)
 {
 	Broker *broker = data;
 
-	waiters_review(broker);
+	if (inventory && inventory->listed)
+		adopt(broker, inventory);
+	else if (inventory)
+		inventory_free(inventory);
 	waiters_serve(broker);
-	while (!g_queue_is_empty(&broker->parked))
+	/* A handler may call for another probe, and then the rest wait for that too. */
+	while (broker->parked.head && survey_is_fresh(broker->survey))
 		unpark(g_queue_peek_head(&broker->parked));
+	if (broker->queue.length > 0 && has_silent_gpu(broker->pool->inventory))
+		survey_recheck(broker->survey, false);
 }
 
 static void on_dispatch(void *broker)
@@ -68,15 +116,20 @@ void broker_changed(Broker *broker)
 {
 	if (!g_queue_is_empty(&broker->queue))
 		watch_time(&broker->dispatch, 0, on_dispatch, broker);
+	survey_set_vigilant(broker->survey, !broker_is_idle(broker));
+	sentry_review(broker->sentry);
 	broker_note_activity(broker);
 }
 
 void broker_catch_up(Broker *broker)
 {
-	g_autoptr(GList) holdings = g_hash_table_get_values(broker->holdings);
+	each_holding(broker, holding_settle);
+}
 
-	for (const GList *link = holdings; link; link = link->next)
-		holding_settle(link->data);
+void broker_reload(Broker *broker)
+{
+	g_hash_table_remove_all(broker->user_names);
+	survey_renew(broker->survey);
 }
 
 void broker_note_activity(const Broker *broker)
@@ -129,7 +182,7 @@ static bool recover(Broker *broker, GError **error)
 	g_autoptr(GPtrArray) leases = ledger_open_leases(broker->ledger, error);
 	g_autoptr(GPtrArray) waiters = leases ? ledger_waiters(broker->ledger, error) : NULL;
 
-	if (!waiters)
+	if (!waiters || !(broker->marks = ledger_marks(broker->ledger, error)))
 		return false;
 	array_foreach(Entry, entry, leases)
 		if (!holding_restore(broker, entry, error))
@@ -137,23 +190,26 @@ static bool recover(Broker *broker, GError **error)
 	array_foreach(Entry, entry, waiters)
 		waiter_restore(broker, entry);
 	broker_catch_up(broker);
-	access_withdraw(broker, NULL);
+	access_withdraw(broker, NULL, NULL);
 	return true;
 }
 
-Broker *broker_new(const Host *host, const char *state_dir, GError **error)
+Broker *broker_new(const Host *host, const char *state_dir, const XidSet *application_xids,
+		   GError **error)
 {
 	g_autoptr(Broker) broker = g_new(Broker, 1);
 
 	*broker = (Broker){
 		.host = host,
 		.pool = pool_new(),
+		.user_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.hierarchy_fd = -1,
 		.holdings = g_hash_table_new(g_int64_hash, g_int64_equal),
 		.jobs_per_user = tally_new("running jobs"),
 		.waiters = g_hash_table_new(request_hash, request_equal),
 	};
-	broker->survey = survey_new(host, broker->pool, on_surveyed, broker);
+	broker->survey = survey_new(host, on_surveyed, broker);
+	broker->sentry = sentry_new(broker, application_xids);
 	prepare_confinement(broker);
 	if (!open_ledger(broker, state_dir, error) || !recover(broker, error))
 		return NULL;
@@ -172,6 +228,9 @@ void broker_free(Broker *broker)
 	tally_free(broker->jobs_per_user);
 	watch_clear(&broker->dispatch);
 	survey_free(broker->survey);
+	sentry_free(broker->sentry);
+	g_clear_pointer(&broker->marks, g_ptr_array_unref);
+	g_hash_table_unref(broker->user_names);
 	pool_free(broker->pool);
 	g_clear_pointer(&broker->ledger, ledger_close);
 	g_clear_pointer(&broker->filters, device_filters_free);

@@ -13,6 +13,7 @@
 struct Connection {
 	int fd;
 	uid_t uid;
+	gint64 opened;
 	const ConnectionEvents *events;
 	GString *input, *output;
 	json_t *message;
@@ -144,6 +145,7 @@ Connection *connection_new(int fd, const ConnectionEvents *events)
 	*connection = (Connection){
 		.fd = fd,
 		.uid = peer.uid,
+		.opened = g_get_monotonic_time(),
 		.events = events,
 		.input = g_string_new(NULL),
 		.output = g_string_new(NULL),
@@ -166,4 +168,9 @@ uid_t connection_uid(const Connection *connection)
 json_t *connection_message(const Connection *connection)
 {
 	return connection->message;
+}
+
+gint64 connection_opened(const Connection *connection)
+{
+	return connection->opened;
 }

@@ -36,3 +36,4 @@ void connection_notify(Connection *connection, const char *reason);
 int connection_fd(const Connection *connection);
 uid_t connection_uid(const Connection *connection); /* from the kernel */
 json_t *connection_message(const Connection *connection);
+gint64 connection_opened(const Connection *connection); /* monotonic */

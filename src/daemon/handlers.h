@@ -1,4 +1,4 @@
-/* The protocol's operations. Each decodes, validates, authorises, acts and answers. */
+/* Passes a message to its operation, once the inventory is as fresh as that needs. */
 #pragma once
 
 #include "daemon/broker.h"

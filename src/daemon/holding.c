@@ -10,6 +10,8 @@
 /* Without cgroup.kill, a process that is being forked escapes one SIGKILL. */
 #define KILL_AGAIN (1 * SECOND)
 
+#define CLOSE_AGAIN (3 * SECOND)
+
 struct Holding {
 	Broker *broker;
 	Lease *lease;
@@ -116,7 +118,7 @@ Holding *holding_open(Broker *broker, Request **request, const GPtrArray *gpus, 
 	g_autoptr(Lease) lease = lease_new(*request, now_read());
 
 	array_foreach(const Gpu, gpu, gpus)
-		lease_add_gpu(lease, gpu->id, gpu->pci, gpu->name);
+		g_ptr_array_add(lease->gpus, gpu_ref_to(gpu));
 	if (!ledger_add_lease(broker->ledger, lease, asker->id, error)) {
 		lease->request = NULL;
 		return NULL;
@@ -218,9 +220,10 @@ json_t *holding_grant(Holding *holding, const Caller *caller, GError **error)
 		return NULL;
 	}
 	g_autoptr(Grant) grant =
-		grant_new(lease, broker->pool->inventory, caller && !broker->unconfined, error);
+		grant_new(lease, broker->pool->inventory, caller && !broker->unconfined);
 
-	if (!grant || !access_grant(broker, lease, grant, error))
+	if (!grant_is_whole(lease, broker->pool->inventory, error) ||
+	    !access_grant(broker, lease, grant, error))
 		return NULL;
 	if (caller && !has_inside(holding, caller)) {
 		Job *job = job_start(broker, lease, caller, grant, error);
@@ -230,6 +233,24 @@ json_t *holding_grant(Holding *holding, const Caller *caller, GError **error)
 		add_job(holding, job);
 	}
 	return describe_grant(holding, grant, caller);
+}
+
+void holding_follow_nodes(Holding *holding)
+{
+	const Broker *broker = holding->broker;
+	const Lease *lease = holding->lease;
+	g_autoptr(Grant) grant = grant_new(lease, broker->pool->inventory, true);
+	g_autoptr(GError) error = NULL;
+
+	if (!grant_is_certain(lease, broker->pool->inventory))
+		return;
+	array_foreach(Job, job, holding->jobs)
+		if (job->tracker->regrant)
+			job->tracker->regrant(job, grant, error ? NULL : &error);
+	access_withdraw(broker, lease, grant);
+	access_grant(broker, lease, grant, error ? NULL : &error);
+	if (error)
+		say("lease " LEASE_ID ": %s", lease->id, error->message);
 }
 
 bool holding_keep(Holding *holding, GError **error)
@@ -279,9 +300,20 @@ static void close_lease(Holding *holding)
 	lease_begin_end(lease,
 			lease->request->holder == HOLDER_TIMED ? END_ABANDONED : END_FINISHED,
 			FOREVER);
-	access_withdraw(broker, lease);
-	if (!ledger_end_lease(broker->ledger, lease, g_get_real_time(), &error))
+	access_withdraw(broker, lease, NULL);
+	if (!ledger_end_lease(broker->ledger, lease, g_get_real_time(), &error)) {
+		/* The next daemon would bring the lease back, so its GPUs cannot go to another yet.
+		 */
+		fail_within(&error, "lease " LEASE_ID " will end when that can be recorded",
+			    lease->id);
 		say("%s", error->message);
+		array_foreach(const Listener, listener, holding->listeners)
+			connection_refuse(listener->connection, error);
+		g_ptr_array_set_size(holding->listeners, 0);
+		watch_time(&holding->timer, g_get_monotonic_time() + CLOSE_AGAIN, on_change,
+			   holding);
+		return;
+	}
 	say("lease " LEASE_ID ": %s", lease->id, lease->end_reason);
 	array_foreach(const Listener, listener, holding->listeners)
 		connection_answer(listener->connection, json_object());

@@ -47,6 +47,7 @@ Job *job_restore(Broker *broker, const Lease *lease, JobRecord *record)
 void job_free(Job *job)
 {
 	tally_remove(job->broker->jobs_per_user, job->uid);
+	watch_clear(&job->recheck);
 	watch_clear(&job->watch);
 	g_clear_pointer(&job->first, process_unref);
 	g_clear_pointer(&job->witness, process_unref);

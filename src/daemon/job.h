@@ -14,7 +14,9 @@ typedef struct Job Job;
 typedef struct {
 	/* Records the job, and makes the caller part of it. */
 	bool (*start)(Job *job, const Caller *caller, Grant *grant, GError **error);
+	/* These two are optional. */
 	void (*restore)(Job *job);
+	bool (*regrant)(Job *job, const Grant *grant, GError **error);
 	bool (*contains)(const Job *job, const Caller *caller);
 	/* If processes remain, sets job->watch to fire when that may change. If not, cleans up. */
 	bool (*lingers)(Job *job);
@@ -33,7 +35,7 @@ struct Job {
 	Process *first;	  /* NULL once it has ended */
 	Cgroup *cgroup;	  /* cgroup_tracker's */
 	Process *witness; /* tag_tracker's: one of the processes that remain */
-	Watch watch;
+	Watch watch, recheck;
 	Callback on_change; /* the job may be over */
 	void *data;
 };

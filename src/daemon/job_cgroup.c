@@ -8,11 +8,18 @@
 #include "daemon/job.h"
 #include "host/device_program.h"
 
+/* The kernel holds back some notifications, and drops them if systemd removes the cgroup first. */
+#define RECHECK (1 * SECOND)
+
+static GBytes *compile(const Broker *broker, const Grant *grant)
+{
+	return device_program_compile(broker->pool->inventory->majors, grant->nodes);
+}
+
 static bool confine(Job *job, const Caller *caller, const Grant *grant, GError **error)
 {
 	const Broker *broker = job->broker;
-	g_autoptr(GBytes) program =
-		device_program_compile(broker->pool->inventory->majors, grant->nodes);
+	g_autoptr(GBytes) program = compile(broker, grant);
 
 	job->record.cgroup_id = job->cgroup->id;
 	job->confined = device_filter_attach(broker->filters, job->cgroup->fd, program, error);
@@ -63,6 +70,15 @@ static void restore(Job *job)
 		g_clear_pointer(&job->first, process_unref);
 }
 
+static bool regrant(Job *job, const Grant *grant, GError **error)
+{
+	const Broker *broker = job->broker;
+	g_autoptr(GBytes) program = compile(broker, grant);
+
+	return !job->cgroup || !broker->filters ||
+	       device_filter_replace(broker->filters, job->cgroup->fd, program, error);
+}
+
 static bool contains(const Job *job, const Caller *caller)
 {
 	return job->cgroup && cgroup_contains(job->cgroup, caller->cgroup);
@@ -74,6 +90,7 @@ static bool lingers(Job *job)
 		return false;
 	watch_fd(&job->watch, job->cgroup->events_fd, G_IO_PRI | G_IO_ERR, job->on_change,
 		 job->data);
+	watch_time(&job->recheck, g_get_monotonic_time() + RECHECK, job->on_change, job->data);
 	return true;
 }
 
@@ -88,4 +105,4 @@ static void signal_all(const Job *job, int number)
 		process_signal(job->first, number);
 }
 
-const Tracker cgroup_tracker = { start, restore, contains, lingers, signal_all };
+const Tracker cgroup_tracker = { start, restore, regrant, contains, lingers, signal_all };

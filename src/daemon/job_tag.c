@@ -93,4 +93,9 @@ static void signal_all(const Job *job, int number)
 			process_signal(member, number);
 }
 
-const Tracker tag_tracker = { start, NULL, contains, lingers, signal_all };
+const Tracker tag_tracker = {
+	.start = start,
+	.contains = contains,
+	.lingers = lingers,
+	.signal = signal_all,
+};

@@ -19,11 +19,13 @@ static const Usage usage = {
 	.description = "Grant this host's GPUs, and keep the ledger of who holds them.\n"
 		       "It stays in the foreground. SIGHUP makes it look for GPUs again.\n"
 		       "Stopping or killing it disturbs no job.",
-	.examples = "  sudo gpuward-daemon",
+	.examples = "  sudo gpuward-daemon\n"
+		    "  sudo gpuward-daemon --app-xids " XID_APPLICATION_DEFAULT,
 };
 
 typedef struct {
-	const char *state_dir, *socket, *root, *on_demand;
+	const char *state_dir, *socket, *root, *on_demand, *xids;
+	XidSet application_xids;
 } Arguments;
 
 typedef struct {
@@ -42,7 +44,7 @@ static void on_signal(void *data)
 	if (read(daemon->signals, &info, sizeof(info)) != sizeof(info))
 		return;
 	if (info.ssi_signo == SIGHUP)
-		survey_renew(daemon->broker->survey);
+		broker_reload(daemon->broker);
 	else
 		g_main_loop_quit(daemon->loop);
 }
@@ -51,7 +53,9 @@ static void on_quiet(void *data)
 {
 	const Daemon *daemon = data;
 
-	if (broker_is_idle(daemon->broker) && server_is_idle(daemon->server))
+	/* Without a daemon, `list` would show a drained or failed GPU as fine. */
+	if (broker_is_idle(daemon->broker) && server_is_idle(daemon->server) &&
+	    daemon->broker->marks->len == 0)
 		g_main_loop_quit(daemon->loop);
 }
 
@@ -99,13 +103,14 @@ static bool log_to_file(const char *socket_path, GError **error)
  * The client that started us reads our stderr to its end, and takes any text there for a failure.
  * So that goes to a log from here on, unless we do fail.
  */
-static Broker *start_detached(const Host *host, const Claim *claim, GError **error)
+static Broker *start_detached(const Host *host, const Claim *claim, const XidSet *xids,
+			      GError **error)
 {
 	autofd int client = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	Broker *broker = NULL;
 
 	if (log_to_file(claim->socket_path, error))
-		broker = broker_new(host, claim->state_dir, error);
+		broker = broker_new(host, claim->state_dir, xids, error);
 	if (!broker)
 		dup2(client, STDERR_FILENO);
 	return broker;
@@ -151,14 +156,18 @@ static bool run(const Arguments *arguments, GError **error)
 	if (!socket_path)
 		return false;
 	g_autofree char *state_dir =
-		arguments->state_dir ? g_canonicalize_filename(arguments->state_dir, NULL)
-				     : endpoint_state_dir(socket_path, arguments->on_demand);
+		arguments->state_dir
+			? g_canonicalize_filename(arguments->state_dir, NULL)
+			: endpoint_state_dir(socket_path,
+					     arguments->on_demand || !g_str_equal(host->root, "/"));
 	g_autoptr(Claim) claim = claim_take(socket_path, state_dir, arguments->on_demand, error);
 
 	if (!claim)
 		return false;
-	g_autoptr(Broker) broker = arguments->on_demand ? start_detached(host, claim, error)
-							: broker_new(host, state_dir, error);
+	g_autoptr(Broker) broker =
+		arguments->on_demand
+			? start_detached(host, claim, &arguments->application_xids, error)
+			: broker_new(host, state_dir, &arguments->application_xids, error);
 
 	if (!broker)
 		return false;
@@ -168,12 +177,14 @@ static bool run(const Arguments *arguments, GError **error)
 
 int main(int argc, char **argv)
 {
-	Arguments arguments = { 0 };
+	Arguments arguments = { .xids = XID_APPLICATION_DEFAULT };
 	const Option options[] = {
 		{ "state-dir", 0, "DIR", "Where the ledger is (" SYSTEM_STATE_DIR ")",
 		  &arguments.state_dir },
 		{ "socket", 0, "PATH", "Where to listen (" SYSTEM_SOCKET ")", &arguments.socket },
 		{ "root", 0, "DIR", "Read sys, proc and dev below DIR", &arguments.root },
+		{ "app-xids", 0, "LIST", "NVIDIA's Xid errors that are no fault of the card",
+		  &arguments.xids },
 		{ "on-demand", 0, NULL, "As clients start it: log to a file, end when idle",
 		  &arguments.on_demand },
 		{ 0 },
@@ -181,7 +192,8 @@ int main(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	char **operands = options_parse(&usage, options, argv, &error);
 
-	if (!operands || !options_expect_end(operands, &error)) {
+	if (!operands || !options_expect_end(operands, &error) ||
+	    !xid_set_parse(arguments.xids, &arguments.application_xids, &error)) {
 		say("%s; see 'gpuward-daemon --help'", error->message);
 		return EXIT_USAGE;
 	}

@@ -1,165 +1,213 @@
 #include "daemon/survey.h"
 
-#include <errno.h>
-#include <sys/inotify.h>
-#include <sys/wait.h>
-
-#include "base/array.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "daemon/helper.h"
+#include "host/changes.h"
 #include "host/probe.h"
 
-#define RETRY_PAUSE (1 * SECOND)
+#define OLD_AGE (5 * SECOND)
+#define OUT_OF_THE_WAY (250 * MILLISECOND) /* of the request that prompts a background probe */
+#define SETTLING (50 * MILLISECOND)	   /* changes come in bursts */
+#define DYING (1 * SECOND)		   /* a killed child that lasts longer is stuck */
+#define LAST_CHANCE (2 * PROBE_PATIENCE)   /* for a slow driver to finish after all */
 
 struct Survey {
 	const Host *host;
-	Pool *pool;
-	Callback on_done;
+	SurveyDone on_done;
 	void *data;
+	Changes *changes;
+	Watch nodes, uevents;
 
-	int changes; /* inotify. It is read when we are asked, and never wakes us. */
-	bool stale;
-	bool just_done; /* the probe may itself have made nodes; its result is used once regardless
-			 */
+	bool stale;	/* there has been a change since the last probe began */
+	bool awaited;	/* the probe under way was begun for one */
+	bool reporting; /* a probe may itself make nodes; its result is used once regardless */
+	bool stuck;	/* so has the last one's child, which will not die */
+	gint64 probed_at;
 
 	Probe *probe;
-	Process *child; /* until it is reaped, which outlasts the probe if the driver holds it */
-	Watch findings, timer, child_exit;
+	Helper helper;
+	Watch deadline, next;
 };
 
-static bool concerns_gpus(const struct inotify_event *event)
-{
-	static const char *const prefixes[] = { "nvidia", "dri", "card", "renderD" };
+static void start(Survey *survey);
 
-	for (size_t i = 0; event->len > 0 && i < G_N_ELEMENTS(prefixes); i++)
-		if (g_str_has_prefix(event->name, prefixes[i]))
-			return true;
-	return event->mask & IN_Q_OVERFLOW;
+static void report(Survey *survey, Inventory *inventory)
+{
+	survey->awaited = false;
+	survey->probed_at = g_get_monotonic_time();
+	survey->reporting = true;
+	survey->on_done(inventory, survey->data);
+	survey->reporting = false;
 }
 
-static void read_changes(Survey *survey)
+static void end_probe(Survey *survey)
 {
-	_Alignas(struct inotify_event) char events[4096];
-	ssize_t size;
-
-	while ((size = read(survey->changes, events, sizeof(events))) > 0) {
-		for (const char *at = events; at < events + size;) {
-			const struct inotify_event *event = (const void *)at;
-
-			survey->stale |= concerns_gpus(event);
-			at += sizeof(*event) + event->len;
-		}
-	}
-}
-
-static void watch_directory(const Survey *survey, const char *directory)
-{
-	g_autofree char *path = host_path(survey->host, directory);
-
-	inotify_add_watch(survey->changes, path, IN_CREATE | IN_DELETE | IN_MOVE);
-}
-
-static void on_child_exit(void *data)
-{
-	Survey *survey = data;
-
-	waitpid(survey->child->id.pid, NULL, WNOHANG);
-	watch_clear(&survey->child_exit);
-	g_clear_pointer(&survey->child, process_unref);
-	if (survey->stale && !survey->probe)
-		survey_renew(survey);
+	helper_stop_listening(&survey->helper);
+	watch_clear(&survey->deadline);
+	g_clear_pointer(&survey->probe, probe_free);
 }
 
 static void on_progress(void *data)
 {
 	Survey *survey = data;
+	const bool done = probe_advance(survey->probe);
+	const gint64 now = g_get_monotonic_time(), deadline = probe_deadline(survey->probe);
 
-	if (!probe_advance(survey->probe)) {
-		watch_time(&survey->timer, probe_deadline(survey->probe), on_progress, survey);
+	if (!done && now < deadline) {
+		watch_time(&survey->deadline, deadline, on_progress, survey);
 		return;
 	}
-	pool_set_inventory(survey->pool, probe_inventory(survey->probe));
-	array_foreach(const char, warning, survey->pool->inventory->warnings)
-		say("%s", warning);
-	watch_clear(&survey->findings);
-	watch_clear(&survey->timer);
-	g_clear_pointer(&survey->probe, probe_free);
+	Inventory *inventory = probe_inventory(survey->probe);
 
-	survey->just_done = true;
-	survey->on_done(survey->data);
-	survey->just_done = false;
+	if (done || now >= deadline + LAST_CHANCE || survey->stale)
+		end_probe(survey);
+	else
+		watch_time(&survey->deadline, deadline + LAST_CHANCE, on_progress, survey);
+	report(survey, inventory);
+	if (survey->stale)
+		start(survey);
 }
 
-static void on_retry(void *survey)
+static void on_child_gone(void *data)
 {
-	survey_renew(survey);
+	Survey *survey = data;
+
+	const bool wanted = survey->stale || survey->stuck || watch_is_set(&survey->deadline);
+
+	survey->stuck = false;
+	if (wanted)
+		start(survey);
+}
+
+static void on_child_stuck(void *data)
+{
+	Survey *survey = data;
+
+	survey->stuck = true;
+	say("the GPU driver holds on to a probe; going on with what was last known");
+	report(survey, NULL);
+}
+
+static void on_next(void *survey)
+{
+	start(survey);
+}
+
+static void start(Survey *survey)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (survey->probe || survey->stuck)
+		return;
+	if (survey->helper.unreaped) {
+		if (!watch_is_set(&survey->deadline))
+			watch_time(&survey->deadline, g_get_monotonic_time() + DYING,
+				   on_child_stuck, survey);
+		return;
+	}
+	watch_clear(&survey->next);
+	watch_clear(&survey->deadline);
+	survey->stale |= changes_take(survey->changes);
+	survey->probe = probe_start(survey->host, DISCOVERY_MAKE_NODES, &error);
+	if (!survey->probe) {
+		say("%s", error->message);
+		watch_time(&survey->next, g_get_monotonic_time() + OLD_AGE, on_next, survey);
+		return;
+	}
+	survey->awaited = survey->stale;
+	survey->stale = false;
+	helper_adopt(&survey->helper, survey->probe->child, on_progress, on_child_gone, survey);
+	watch_time(&survey->deadline, probe_deadline(survey->probe), on_progress, survey);
 }
 
 void survey_renew(Survey *survey)
 {
-	g_autoptr(GError) error = NULL;
-
-	/* Probes never pile up: the next starts when the last one's child is gone. */
+	/* A probe that someone waits for is let finish, or a stream of changes would starve them.
+	 */
 	survey->stale = true;
-	if (survey->probe || survey->child)
-		return;
-	watch_directory(survey, "/dev");
-	watch_directory(survey, "/dev/dri");
-	read_changes(survey);
-	survey->probe = probe_start(survey->host, &error);
-	if (!survey->probe) {
-		say("%s", error->message);
-		watch_time(&survey->timer, g_get_monotonic_time() + RETRY_PAUSE, on_retry, survey);
-		return;
-	}
-	survey->stale = false;
-	survey->child = process_ref(probe_child(survey->probe));
-	watch_fd(&survey->child_exit, survey->child->fd, G_IO_IN, on_child_exit, survey);
-	watch_fd(&survey->findings, probe_fd(survey->probe), G_IO_IN | G_IO_HUP, on_progress,
-		 survey);
-	watch_time(&survey->timer, probe_deadline(survey->probe), on_progress, survey);
+	survey->reporting = false;
+	if (survey->probe && !survey->awaited)
+		end_probe(survey);
+	start(survey);
 }
 
 bool survey_is_fresh(Survey *survey)
 {
-	if (survey->just_done)
+	if (survey->reporting)
 		return true;
-	read_changes(survey);
-	if (survey->stale)
+	if (changes_take(survey->changes) || survey->stale)
 		survey_renew(survey);
-	return !survey->stale && !survey->probe;
+	return survey->stuck || (!survey->stale && !survey->awaited);
 }
 
-void survey_peek(Survey *survey)
+void survey_recheck(Survey *survey, bool urgent)
 {
-	if (survey->probe && survey->pool->inventory->gpus->len == 0)
-		pool_set_inventory(survey->pool, probe_inventory(survey->probe));
+	const gint64 soonest = g_get_monotonic_time() + OUT_OF_THE_WAY;
+
+	if (!survey->probe && !survey->stale)
+		watch_time(&survey->next,
+			   urgent ? soonest : MAX(survey->probed_at + OLD_AGE, soonest), on_next,
+			   survey);
 }
 
-Survey *survey_new(const Host *host, Pool *pool, Callback on_done, void *data)
+void survey_note_interest(Survey *survey)
+{
+	if (!watch_is_set(&survey->next) && g_get_monotonic_time() >= survey->probed_at + OLD_AGE)
+		survey_recheck(survey, true);
+}
+
+static void on_settled(void *survey)
+{
+	survey_is_fresh(survey);
+}
+
+static void on_sign(void *data)
+{
+	Survey *survey = data;
+
+	if (!changes_take(survey->changes))
+		return;
+	survey->stale = true;
+	watch_time(&survey->next, g_get_monotonic_time() + SETTLING, on_settled, survey);
+}
+
+void survey_set_vigilant(Survey *survey, bool vigilant)
+{
+	if (!vigilant) {
+		watch_clear(&survey->nodes);
+		watch_clear(&survey->uevents);
+	} else if (!watch_is_set(&survey->nodes)) {
+		watch_fd(&survey->nodes, survey->changes->nodes_fd, G_IO_IN, on_sign, survey);
+		watch_fd(&survey->uevents, survey->changes->uevents_fd, G_IO_IN | G_IO_ERR, on_sign,
+			 survey);
+	}
+}
+
+Inventory *survey_peek(const Survey *survey)
+{
+	return survey->probe ? probe_inventory(survey->probe) : NULL;
+}
+
+Survey *survey_new(const Host *host, SurveyDone on_done, void *data)
 {
 	Survey *survey = g_new(Survey, 1);
 
 	*survey = (Survey){
 		.host = host,
-		.pool = pool,
 		.on_done = on_done,
 		.data = data,
-		.changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+		.changes = changes_new(host),
 		.stale = true,
 	};
-	if (survey->changes < 0)
-		say("cannot watch /dev: %s; send SIGHUP when the GPUs change", strerror(errno));
 	return survey;
 }
 
 void survey_free(Survey *survey)
 {
-	watch_clear(&survey->findings);
-	watch_clear(&survey->timer);
-	watch_clear(&survey->child_exit);
-	g_clear_pointer(&survey->probe, probe_free);
-	g_clear_pointer(&survey->child, process_unref);
-	close_fd(&survey->changes);
+	survey_set_vigilant(survey, false);
+	end_probe(survey);
+	helper_clear(&survey->helper);
+	watch_clear(&survey->next);
+	changes_free(survey->changes);
 	g_free(survey);
 }

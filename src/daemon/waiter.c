@@ -65,7 +65,7 @@ static void refuse(Waiter *waiter, const GError *error)
 }
 
 /* Answers with the grant. A lease that cannot be put into effect is ended again. */
-static void deliver(Holding *holding, Connection *connection, const Caller *caller)
+static void deliver(Broker *broker, Holding *holding, Connection *connection, const Caller *caller)
 {
 	const Lease *lease = holding_lease(holding);
 	const bool runs = lease->request->holder == HOLDER_PROCESS;
@@ -76,6 +76,7 @@ static void deliver(Holding *holding, Connection *connection, const Caller *call
 		connection_answer(connection, result);
 		say("lease " LEASE_ID ": %u GPU%s for %s", lease->id, lease->gpus->len,
 		    plural(lease->gpus->len), lease->request->user);
+		broker_changed(broker);
 		return;
 	}
 	say("lease " LEASE_ID ": %s", lease->id, error->message);
@@ -92,7 +93,7 @@ static void grant(Broker *broker, Connection *connection, const Caller *caller, 
 	Holding *holding = holding_open(broker, &request, gpus, caller->process, &error);
 
 	if (holding) {
-		deliver(holding, connection, caller);
+		deliver(broker, holding, connection, caller);
 		return;
 	}
 	connection_refuse(connection, error);
@@ -114,7 +115,8 @@ static void tell_reason(Waiter *waiter)
 
 	if (!gpus && error_is(reason, ERROR_BUSY))
 		connection_notify(waiter->connection, reason->message);
-	waiter->told_first = !waiter->link.prev;
+	waiter->told_first =
+		queue_first(&waiter->broker->queue, waiter->broker->pool) == waiter->request;
 }
 
 /* Returns true if the waiter has left the queue. */
@@ -140,27 +142,32 @@ static bool serve(Waiter *waiter)
 	return true;
 }
 
-void waiters_serve(Broker *broker)
+static Waiter *waiter_of(const Broker *broker, const Request *request)
 {
-	while (broker->queue.head && survey_is_fresh(broker->survey)) {
-		Waiter *first = g_hash_table_lookup(broker->waiters, broker->queue.head->data);
+	return request ? g_hash_table_lookup(broker->waiters, request) : NULL;
+}
 
-		if (!first->connection || !serve(first))
-			return;
+static void refuse_the_impossible(Broker *broker)
+{
+	for (const GList *link = broker->queue.head, *next; link; link = next) {
+		g_autoptr(GError) error = NULL;
+
+		next = link->next;
+		if (!placement_possible(broker->pool, link->data, &error))
+			refuse(waiter_of(broker, link->data), error);
 	}
 }
 
-void waiters_review(Broker *broker)
+void waiters_serve(Broker *broker)
 {
-	g_autoptr(GList) waiters = g_hash_table_get_values(broker->waiters);
-
-	for (const GList *link = waiters; link; link = link->next) {
-		Waiter *waiter = link->data;
-		g_autoptr(GError) error = NULL;
-
-		if (!placement_possible(broker->pool, waiter->request, &error))
-			refuse(waiter, error);
-	}
+	if (!broker->queue.head || !survey_is_fresh(broker->survey))
+		return;
+	if (broker->gpus_changed)
+		refuse_the_impossible(broker);
+	broker->gpus_changed = false;
+	for (Waiter *first; (first = waiter_of(broker, queue_first(&broker->queue, broker->pool)));)
+		if (!first->connection || !serve(first))
+			return;
 }
 
 static void on_wait_over(void *data)
@@ -255,6 +262,7 @@ static bool admit(Broker *broker, Connection *connection, const Caller *caller, 
 	if (!ledger_add_waiter(broker->ledger, *request, caller->process->id, error))
 		return false;
 	attach(waiter_new(broker, g_steal_pointer(request)), connection, until);
+	broker_changed(broker);
 	return true;
 }
 
@@ -264,10 +272,10 @@ void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint6
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Caller) caller = caller_new(broker, connection, &error);
 	Holding *holding = holding_of_request(broker, request);
-	Waiter *waiter = g_hash_table_lookup(broker->waiters, request);
+	Waiter *waiter = waiter_of(broker, request);
 
 	if (caller && holding) {
-		deliver(holding, connection, caller);
+		deliver(broker, holding, connection, caller);
 	} else if (caller && waiter) {
 		attach(waiter, connection, until);
 		broker_changed(broker);

@@ -21,8 +21,5 @@ void waiter_restore(Broker *broker, Entry *entry);
 /* Lets go of it, and leaves it in the ledger. */
 void waiter_free(Waiter *waiter);
 
-/* Grants leases to all whose turn it is. */
+/* Grants leases to all whose turn it is, and refuses those that can no longer be met. */
 void waiters_serve(Broker *broker);
-
-/* After the host has changed: refuses those that can no longer be met. */
-void waiters_review(Broker *broker);

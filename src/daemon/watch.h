@@ -5,6 +5,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 typedef struct {
 	GSource *source;
@@ -17,5 +18,8 @@ void watch_fd(Watch *watch, int fd, GIOCondition condition, Callback callback, v
 
 /* Calls back once, at a time of the monotonic clock; at FOREVER, never. */
 void watch_time(Watch *watch, gint64 when, Callback callback, void *data);
+
+/* False too of a time that has come. */
+bool watch_is_set(const Watch *watch);
 
 void watch_clear(Watch *watch);

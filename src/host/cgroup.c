@@ -9,6 +9,25 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/text.h"
+
+static const char *below_root(const char *path)
+{
+	return path + strspn(path, "/");
+}
+
+/* In a container the mount can show more than the cgroup namespace, and every path would be off. */
+static bool agrees_with_proc(int hierarchy_fd)
+{
+	g_autoptr(Process) self = process_open(getpid(), NULL);
+	g_autofree char *path = self ? process_cgroup(self) : NULL;
+	g_autofree char *procs = g_build_filename(path ?: "", "cgroup.procs", NULL);
+	g_autofree char *text = file_read(hierarchy_fd, below_root(procs));
+	g_auto(GStrv) pids = g_strsplit(text ?: "", "\n", -1);
+	g_autofree char *own = g_strdup_printf("%d", getpid());
+
+	return g_strv_contains((const char **)pids, own);
+}
 
 int cgroup_open_hierarchy(GError **error)
 {
@@ -20,19 +39,18 @@ int cgroup_open_hierarchy(GError **error)
 
 		if (fd < 0 || fstatfs(fd, &facts) < 0 || facts.f_type != CGROUP2_SUPER_MAGIC)
 			continue;
-		if (!(facts.f_flags & ST_RDONLY))
+		if (facts.f_flags & ST_RDONLY)
+			fail(error, ERROR_FAILED, "%s is read-only", mounts[i]);
+		else if (!agrees_with_proc(fd))
+			fail(error, ERROR_FAILED, "%s belongs to another cgroup namespace",
+			     mounts[i]);
+		else
 			return take_fd(&fd);
-		fail(error, ERROR_FAILED, "%s is read-only", mounts[i]);
 		return -1;
 	}
 	fail(error, ERROR_FAILED, "cgroup v2 is mounted at neither %s nor %s", mounts[0],
 	     mounts[1]);
 	return -1;
-}
-
-static const char *below_root(const char *path)
-{
-	return path + strspn(path, "/");
 }
 
 Cgroup *cgroup_create(int hierarchy_fd, const char *path, GError **error)
@@ -117,7 +135,9 @@ bool cgroup_admit(const Cgroup *cgroup, const Process *process, GError **error)
 			return false;
 		if (process_is_alive(process))
 			return true;
-		if (file_read_number(cgroup->fd, "cgroup.procs", 0) == pid)
+		g_autofree char *members = file_read(cgroup->fd, "cgroup.procs");
+
+		if (text_to_number(members) == pid)
 			cgroup_expel(cgroup, pid, NULL);
 	}
 	return fail(error, ERROR_FAILED, "process %d has ended", pid);

@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "host/device_program.h"
 
+#define PROGRAM_NAME "gpuward_lease"
+
 enum {
 	MAX_LOADED = 64,
 	MAX_IN_EFFECT = 256
@@ -52,22 +54,19 @@ static int load(GBytes *program)
 	attributes.insns = (uintptr_t)g_bytes_get_data(program, NULL);
 	attributes.insn_cnt = g_bytes_get_size(program) / sizeof(struct bpf_insn);
 	attributes.license = (uintptr_t) "Apache-2.0";
-	g_strlcpy(attributes.prog_name, "gpuward_lease", sizeof(attributes.prog_name));
+	g_strlcpy(attributes.prog_name, PROGRAM_NAME, sizeof(attributes.prog_name));
 	return bpf(BPF_PROG_LOAD, &attributes);
 }
 
-static bool read_id(int program_fd, guint32 *id)
+static bool read_info(int program_fd, struct bpf_prog_info *info)
 {
-	struct bpf_prog_info info = { 0 };
 	ATTRIBUTES(attributes);
 
+	memset(info, 0, sizeof(*info));
 	attributes.info.bpf_fd = program_fd;
-	attributes.info.info = (uintptr_t)&info;
-	attributes.info.info_len = sizeof(info);
-	int result = bpf(BPF_OBJ_GET_INFO_BY_FD, &attributes);
-
-	*id = info.id;
-	return result == 0;
+	attributes.info.info = (uintptr_t)info;
+	attributes.info.info_len = sizeof(*info);
+	return bpf(BPF_OBJ_GET_INFO_BY_FD, &attributes) == 0;
 }
 
 static const Loaded *find_or_load(DeviceFilters *filters, GBytes *program, GError **error)
@@ -77,16 +76,16 @@ static const Loaded *find_or_load(DeviceFilters *filters, GBytes *program, GErro
 	if (loaded)
 		return loaded;
 	autofd int fd = load(program);
-	guint32 id = 0;
+	struct bpf_prog_info info;
 
-	if (fd < 0 || !read_id(fd, &id)) {
+	if (fd < 0 || !read_info(fd, &info)) {
 		fail_errno(error, "cannot load a device filter");
 		return NULL;
 	}
 	if (g_hash_table_size(filters->loaded) == MAX_LOADED)
 		g_hash_table_remove_all(filters->loaded);
 	loaded = g_new(Loaded, 1);
-	*loaded = (Loaded){ .fd = take_fd(&fd), .id = id };
+	*loaded = (Loaded){ .fd = take_fd(&fd), .id = info.id };
 	g_hash_table_insert(filters->loaded, g_bytes_ref(program), loaded);
 	return loaded;
 }
@@ -148,12 +147,17 @@ static bool attach(int cgroup_fd, int program_fd, GError **error)
 			  errno == EPERM ? " (a cgroup above has one that permits no others)" : "");
 }
 
-static bool attach_by_id(int cgroup_fd, guint32 id, GError **error)
+static int open_by_id(guint32 id)
 {
 	ATTRIBUTES(attributes);
 
 	attributes.prog_id = id;
-	autofd int fd = bpf(BPF_PROG_GET_FD_BY_ID, &attributes);
+	return bpf(BPF_PROG_GET_FD_BY_ID, &attributes);
+}
+
+static bool attach_by_id(int cgroup_fd, guint32 id, GError **error)
+{
+	autofd int fd = open_by_id(id);
 
 	return fd >= 0 ? attach(cgroup_fd, fd, error)
 		       : fail_errno(error, "cannot keep the caller's device filter %u", id);
@@ -177,6 +181,37 @@ bool device_filter_attach(DeviceFilters *filters, int cgroup_fd, GBytes *program
 	return set_has(&after, ours->id) ||
 	       fail(error, ERROR_FAILED,
 		    "the kernel does not report the device filter as in effect");
+}
+
+static bool detach_if_ours(int cgroup_fd, guint32 id, GError **error)
+{
+	autofd int fd = open_by_id(id);
+	struct bpf_prog_info info;
+	ATTRIBUTES(attributes);
+
+	attributes.target_fd = cgroup_fd;
+	attributes.attach_bpf_fd = fd;
+	attributes.attach_type = BPF_CGROUP_DEVICE;
+	return (fd >= 0 && read_info(fd, &info) &&
+		(!g_str_equal(info.name, PROGRAM_NAME) ||
+		 bpf(BPF_PROG_DETACH, &attributes) == 0)) ||
+	       fail_errno(error, "cannot remove device filter %u", id);
+}
+
+bool device_filter_replace(DeviceFilters *filters, int cgroup_fd, GBytes *program, GError **error)
+{
+	const Loaded *ours = find_or_load(filters, program, error);
+	ProgramSet attached = { 0 };
+
+	if (!ours || !query(cgroup_fd, 0, &attached, error) ||
+	    (!set_has(&attached, ours->id) &&
+	     !device_filter_attach(filters, cgroup_fd, program, error)))
+		return false;
+	for (guint32 i = 0; i < attached.count; i++)
+		if (attached.ids[i] != ours->id &&
+		    !detach_if_ours(cgroup_fd, attached.ids[i], error))
+			return false;
+	return true;
 }
 
 bool device_filter_is_attached(int cgroup_fd)

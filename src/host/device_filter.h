@@ -19,5 +19,11 @@ void device_filters_free(DeviceFilters *filters);
  */
 bool device_filter_attach(DeviceFilters *filters, int cgroup_fd, GBytes *program, GError **error);
 
+/*
+ * Swaps the program that device_filter_attach gave a cgroup. What both allow stays allowed
+ * throughout, and nothing is allowed that neither does.
+ */
+bool device_filter_replace(DeviceFilters *filters, int cgroup_fd, GBytes *program, GError **error);
+
 /* Whether a program is attached to this very cgroup. */
 bool device_filter_is_attached(int cgroup_fd);

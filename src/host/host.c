@@ -41,10 +41,9 @@ char *host_boot_id(const Host *host, GError **error)
 	return id;
 }
 
-unsigned host_major(const Host *host, const char *name, unsigned otherwise)
+unsigned host_find_major(const char *devices, const char *name)
 {
-	g_autofree char *text = file_read(host->fd, "proc/devices");
-	g_auto(GStrv) lines = g_strsplit(text ?: "", "\n", -1);
+	g_auto(GStrv) lines = g_strsplit(devices ?: "", "\n", -1);
 
 	for (char **line = lines; *line && !g_str_has_prefix(*line, "Block"); line++) {
 		char *rest = NULL;
@@ -53,5 +52,5 @@ unsigned host_major(const Host *host, const char *name, unsigned otherwise)
 		if (major && g_str_equal(g_strstrip(rest), name))
 			return major;
 	}
-	return otherwise;
+	return 0;
 }

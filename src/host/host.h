@@ -18,5 +18,5 @@ char *host_path(const Host *host, const char *path);
 
 char *host_boot_id(const Host *host, GError **error);
 
-/* The major that a character driver has registered under `name`, or `otherwise`. */
-unsigned host_major(const Host *host, const char *name, unsigned otherwise);
+/* The major of a character driver in the text of /proc/devices, which may be NULL; or 0. */
+unsigned host_find_major(const char *devices, const char *name);

@@ -1,35 +1,34 @@
 /*
  * Discovery in a child process. Even procfs can block on a sick driver, so the child does all the
- * reading and reports each finding as it goes. When it falls silent for too long it is killed, and
- * what it has told so far stands.
+ * reading and reports each finding as it goes. What it has told so far can be used at any time.
  */
 #pragma once
 
 #include "base/units.h"
 #include "core/inventory.h"
-#include "host/host.h"
-#include "host/process.h"
+#include "host/child.h"
+#include "host/discovery/discovery.h"
 
-/* Without persistence mode, NVIDIA's driver needs seconds to wake its cards. */
+/* After this much silence, cards that have not been read count as not answering. */
 #define PROBE_PATIENCE (10 * SECOND)
 
-typedef struct Probe Probe;
+typedef struct {
+	Child *child;
+	json_t *findings; /* the child's lines, merged */
+} Probe;
 
-Probe *probe_start(const Host *host, GError **error);
-
-/* Kills the child. If it is stuck in the driver and cannot die yet, the caller reaps it later. */
+Probe *probe_start(const Host *host, DiscoveryFlags flags, GError **error);
 void probe_free(Probe *probe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probe, probe_free)
 
-Process *probe_child(const Probe *probe);
-int probe_fd(const Probe *probe);
-gint64 probe_deadline(const Probe *probe);
-
-/* Takes what has arrived, without waiting. True once the child is done or the deadline is past. */
+/* Takes what has arrived, without waiting. True once there is no more to come. */
 bool probe_advance(Probe *probe);
 
-/* All that is known so far, with a warning if that is not everything. */
+/* When its patience runs out, unless the child speaks again. */
+gint64 probe_deadline(const Probe *probe);
+
+/* All that is known so far. */
 Inventory *probe_inventory(const Probe *probe);
 
-/* A whole probe, for a program with nothing else to do. */
-Inventory *probe_run(const Host *host, GError **error);
+/* Runs a probe to its end or its deadline, for a program with nothing else to do. */
+Probe *probe_run(DiscoveryFlags flags, GError **error);

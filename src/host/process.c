@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #ifndef SO_PEERPIDFD
@@ -50,14 +51,7 @@ static char *read_line(pid_t pid, const char *name, const char *prefix)
 {
 	g_autoptr(GString) text = read_entry(pid, name);
 
-	for (const char *line = text ? text->str : ""; *line; line += *line == '\n') {
-		const char *end = strchrnul(line, '\n');
-
-		if (g_str_has_prefix(line, prefix))
-			return g_strndup(line + strlen(prefix), end - line - strlen(prefix));
-		line = end;
-	}
-	return NULL;
+	return text ? text_after_prefix(text->str, prefix) : NULL;
 }
 
 static uid_t read_uid(pid_t pid, int column)

@@ -147,11 +147,11 @@ bool ledger_add_lease(Ledger *ledger, Lease *lease, ProcessId asker, GError **er
 	       "usssII", request->uid, request->user, holder_name(request->holder), terms,
 	       request->asked_at, lease->granted_at);
 	lease->id = db_last_id(ledger);
-	array_foreach(const LeasedGpu, gpu, lease->gpus)
+	array_foreach(const GpuRef, gpu, lease->gpus)
 		db_run(ledger,
-		       "INSERT INTO lease_gpus (lease, position, gpu, pci, name)"
-		       " VALUES (?, ?, ?, ?, ?)",
-		       "Iusss", lease->id, position++, gpu->id, gpu->pci, gpu->name);
+		       "INSERT INTO lease_gpus (lease, position, gpu, pci, part_of, name)"
+		       " VALUES (?, ?, ?, ?, ?, ?)",
+		       "Iussss", lease->id, position++, gpu->id, gpu->pci, gpu->part_of, gpu->name);
 	put_open_lease(ledger, lease, asker);
 	delete_waiter(ledger, request);
 	return db_commit(ledger, error);
@@ -194,10 +194,12 @@ static Entry *read_lease(Ledger *ledger, Row *row)
 	lease->deadline = row_number(row, DEADLINE) ?: FOREVER;
 	lease->kill_at = row_number(row, KILL_AT) ?: FOREVER;
 	lease->end_reason = g_strdup(row_text(row, END_REASON));
-	db_foreach(gpu, ledger,
-		   "SELECT gpu, pci, name FROM lease_gpus WHERE lease = ? ORDER BY position", "I",
-		   lease->id)
-		lease_add_gpu(lease, row_text(gpu, 0), row_text(gpu, 1), row_text(gpu, 2));
+	db_foreach(
+		gpu, ledger,
+		"SELECT gpu, pci, part_of, name FROM lease_gpus WHERE lease = ? ORDER BY position",
+		"I", lease->id)
+		g_ptr_array_add(lease->gpus, gpu_ref_new(row_text(gpu, 0), row_text(gpu, 1),
+							 row_text(gpu, 2), row_text(gpu, 3)));
 	entry->lease = lease;
 	return entry;
 }

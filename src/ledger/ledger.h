@@ -8,6 +8,7 @@
 #pragma once
 
 #include "core/lease.h"
+#include "core/mark.h"
 #include "host/process.h"
 #include "ledger/db.h"
 
@@ -72,3 +73,8 @@ bool ledger_has_acl(Ledger *ledger, const char *node, uid_t uid, bool *has, GErr
 
 /* The AclRecord of one lease, and of any that ended and still has some. */
 GPtrArray *ledger_acls_to_remove(Ledger *ledger, gint64 lease, GError **error);
+
+/* A GPU has at most one mark of each kind: a new one replaces the old. */
+bool ledger_put_mark(Ledger *ledger, const Mark *mark, GError **error);
+bool ledger_remove_mark(Ledger *ledger, const Mark *mark, GError **error);
+GPtrArray *ledger_marks(Ledger *ledger, GError **error);

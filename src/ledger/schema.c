@@ -17,8 +17,13 @@ static const char *const steps[] = {
 	"INSERT INTO sqlite_sequence VALUES ('leases', 0);"
 
 	"CREATE TABLE lease_gpus ("
-	" lease INTEGER NOT NULL, position INTEGER NOT NULL, gpu TEXT NOT NULL, pci TEXT, name TEXT,"
+	" lease INTEGER NOT NULL, position INTEGER NOT NULL, "
+	" gpu TEXT NOT NULL, pci TEXT, part_of TEXT, name TEXT,"
 	" PRIMARY KEY (lease, position)) WITHOUT ROWID;"
+
+	"CREATE TABLE marks ("
+	" kind TEXT NOT NULL, gpu TEXT NOT NULL, pci TEXT, part_of TEXT,"
+	" reason TEXT, since INTEGER NOT NULL, UNIQUE (kind, gpu));"
 
 	"CREATE TABLE open_leases ("
 	" lease INTEGER PRIMARY KEY, token TEXT NOT NULL,"

@@ -168,6 +168,16 @@ static bool bridge(Absence *absence, const char *path, const Call *call, GError 
 	return !ours || launch_daemon(path, error);
 }
 
+static void warn_of_two_ledgers(const char *path)
+{
+	g_autofree char *private = endpoint_displaced(path);
+
+	if (private)
+		say("warning: root's daemon knows nothing of your own one's leases; "
+		    "reach those with GPUWARD_SOCKET=%s",
+		    private);
+}
+
 json_t *client_call(Call *call, GError **error)
 {
 	Absence absence = { .since = g_get_monotonic_time() };
@@ -178,6 +188,7 @@ json_t *client_call(Call *call, GError **error)
 
 		switch (path ? attempt(path, call, &result, error) : FAILED) {
 		case ANSWERED:
+			warn_of_two_ledgers(path);
 			return result;
 		case FAILED:
 			return NULL;

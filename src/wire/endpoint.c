@@ -63,23 +63,38 @@ char *endpoint_own_socket(GError **error)
 	return g_steal_pointer(&path);
 }
 
-char *endpoint_state_dir(const char *socket_path, bool on_demand)
+char *endpoint_state_dir(const char *socket_path, bool casual)
 {
 	g_autofree char *own = own_socket();
+	g_autofree char *beside = g_strconcat(socket_path, STATE_SUFFIX, NULL);
 
-	if (on_demand && !g_str_equal(socket_path, own))
-		return g_strconcat(socket_path, STATE_SUFFIX, NULL);
-	if (geteuid() == 0)
+	if (geteuid() == 0 && (!casual || g_str_equal(socket_path, own)))
 		return g_strdup(SYSTEM_STATE_DIR);
+	if (!g_str_equal(socket_path, own) || exists(beside))
+		return g_steal_pointer(&beside);
 	const char *base = g_getenv("XDG_STATE_HOME");
 	g_autofree char *usual = g_build_filename(g_get_home_dir(), ".local", "state", NULL);
 	/* Hosts often share their home directories. */
 	g_autofree char *directory = g_build_filename(base && *base == '/' ? base : usual,
 						      "gpuward", g_get_host_name(), NULL);
 
-	if (g_mkdir_with_parents(directory, 0700) == 0 && access(directory, W_OK) == 0)
+	/* The link leads the next daemon here, whatever the environment of the client that starts
+	 * it. */
+	if (!exists(beside))
+		unlink(beside);
+	if (g_mkdir_with_parents(directory, 0700) == 0 && access(directory, W_OK) == 0 &&
+	    symlink(directory, beside) == 0)
 		return g_steal_pointer(&directory);
-	return g_strconcat(socket_path, STATE_SUFFIX, NULL);
+	return g_steal_pointer(&beside);
+}
+
+char *endpoint_displaced(const char *socket_path)
+{
+	g_autofree char *own = own_socket();
+
+	return g_str_equal(socket_path, SYSTEM_SOCKET) && geteuid() != 0 && exists(own)
+		       ? g_steal_pointer(&own)
+		       : NULL;
 }
 
 /* A daemon removes its socket only when it holds nothing, so even a dead socket claims the host. */

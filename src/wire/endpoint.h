@@ -18,8 +18,15 @@ char *endpoint_chosen_socket(void);
 /* The socket that this user's daemon listens on: the system's for root, else a private one. */
 char *endpoint_own_socket(GError **error);
 
-/* Where a daemon keeps its ledger unless it is told. */
-char *endpoint_state_dir(const char *socket_path, bool on_demand);
+/*
+ * Where a daemon keeps its ledger unless it is told. One that is `casual` (on demand, or not for
+ * this host's own root) takes the usual ledger only with the usual socket.
+ */
+char *endpoint_state_dir(const char *socket_path, bool casual);
+
+/* The socket of this user's private daemon, if that is in use and `socket_path` has displaced it.
+ */
+char *endpoint_displaced(const char *socket_path);
 
 /* The socket that a client should connect to just now. */
 char *endpoint_find(GError **error);

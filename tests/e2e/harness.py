@@ -3,11 +3,13 @@
 import json
 import os
 import pwd
+import shutil
 import signal
 import socket
 import sqlite3
 import struct
 import subprocess
+import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +18,6 @@ PATIENCE = 30
 PYTHON = "/usr/bin/python3"
 MODE = os.environ.get("GPUWARD_SANDBOX")
 CGROUPS = Path("/sys/fs/cgroup/unified" if MODE == "hybrid" else "/sys/fs/cgroup")
-HOSTS = Path(__file__).parents[2] / "sim/hosts"
 
 # Prints its environment, and how opening each node of the host goes. ENXIO means allowed.
 PROBE = """
@@ -33,6 +34,7 @@ for directory, _, names in os.walk(root + "/dev"):
 print(json.dumps({"nodes": nodes, "env": dict(os.environ)}))
 """
 SHARED_NODES = {"/dev/nvidiactl", "/dev/nvidia-modeset", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"}
+SHARED_NODES |= {"/dev/kfd"}
 
 
 def until(condition, patience=PATIENCE):
@@ -68,23 +70,24 @@ def listener_of(path):
         return struct.unpack("3i", credentials)[0]
 
 
-def built_in(name):
-    return json.loads((HOSTS / f"{name}.json").read_text())
-
-
 def opened(probe):
     """The GPUs' own nodes that a probe could open."""
     return {node for node, result in probe["nodes"].items() if result == "ENXIO"} - SHARED_NODES
 
 
+def simulate(directory, spec):
+    """Builds a host, and returns its environment."""
+    if not isinstance(spec, str):
+        Path(f"{directory}.json").write_text(json.dumps(spec))
+        spec = f"{directory}.json"
+    command = ["gpuward-sim", "--dir", directory, "--no-daemon", spec, "--", "env"]
+    lines = subprocess.check_output(command, text=True).splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
 class Host:
     def __init__(self, directory, spec):
-        if not isinstance(spec, str):
-            Path(f"{directory}.json").write_text(json.dumps(spec))
-            spec = f"{directory}.json"
-        command = ["gpuward-sim", "--dir", directory, "--no-daemon", spec, "--", "env"]
-        lines = subprocess.check_output(command, text=True).splitlines()
-        self.env = dict(line.split("=", 1) for line in lines)
+        self.env = simulate(directory, spec)
         self.root = directory
         self.socket = self.env["GPUWARD_SOCKET"]
         self.log = directory / "daemon.log"
@@ -93,9 +96,42 @@ class Host:
         self.scratch.chmod(0o777)
         self.daemon = None
 
-    def start_daemon(self, *wrapper, wait=True):
+    def change(self, spec):
+        """Changes what NVML answers."""
+        (self.root / "next.json").write_text(json.dumps(spec))
+        (self.root / "next.json").rename(self.root / "host.json")
+
+    def replug(self, spec):
+        """Changes the hardware. As in a kernel, a node that stays the same is not made anew."""
+        new = Path(tempfile.mkdtemp(dir=self.root.parent)) / "host"
+        simulate(new, spec)
+        self.change(spec)
+        for part in "sys", "proc/driver":
+            shutil.rmtree(self.root / part, ignore_errors=True)
+            if (new / part).exists():
+                (new / part).rename(self.root / part)
+        old_nodes, new_nodes = (
+            {node.relative_to(root) for node in (root / "dev").rglob("*") if not node.is_dir()}
+            for root in (self.root, new)
+        )
+        for node in old_nodes - new_nodes:
+            (self.root / node).unlink()
+        for node in new_nodes - old_nodes:
+            (self.root / node).parent.mkdir(exist_ok=True)
+            (new / node).rename(self.root / node)
+
+    def nvml_calls(self):
+        log = self.root / "nvml.log"
+        return log.read_text().splitlines() if log.exists() else []
+
+    def daemon_sleeps_for_ever(self):
+        """Whether it is in poll(2) or ppoll(2) with no timeout."""
+        call = Path(f"/proc/{self.daemon.pid}/syscall").read_text().split()
+        return len(call) > 3 and call[3] in ("0x0", "0xffffffff", "0xffffffffffffffff")
+
+    def start_daemon(self, *wrapper, options=(), wait=True):
         with self.log.open("a") as log:
-            command = [*wrapper, "gpuward-daemon", "--state-dir", self.root / "state"]
+            command = [*wrapper, "gpuward-daemon", "--state-dir", self.root / "state", *options]
             self.daemon = subprocess.Popen(command, env=self.env, stderr=log)
         if wait:
             until(lambda: listener_of(self.socket) == self.daemon.pid)

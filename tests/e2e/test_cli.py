@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-COMMANDS = ["list", "status", "run", "acquire", "release"]
+COMMANDS = ["list", "status", "run", "acquire", "release", "drain", "resume", "capture"]
 
 
 def on_terminal(host, *arguments, columns=80, **env):
@@ -46,6 +46,8 @@ def test_help_has_an_example(host, command):
         ("acquire --time 90", 2, "'90' is not a duration"),
         ("release", 2, "name the lease"),
         ("release 99", 1, "no lease '99'"),
+        ("drain", 2, "name the GPU"),
+        ("capture /no/such/file", 1, "cannot write /no/such/file"),
         ("run", 125, "no command"),
         ("run -n 0 true", 125, "not '0'"),
         ("run -n two true", 125, "not 'two'"),

@@ -32,7 +32,7 @@ def test_a_job_opens_exactly_its_nine_nodes(eight, mode):
     assert len(own) == 9
     # The kernel looks at a node's mode before it asks the filter.
     denied = {node: "EPERM" if outcome == "ENXIO" else outcome for node, outcome in before.items()}
-    expected = {**denied, **dict.fromkeys(own | SHARED_NODES, "ENXIO")}
+    expected = {**denied, **dict.fromkeys(own | SHARED_NODES & set(before), "ENXIO")}
     assert probe["nodes"] == expected
 
     finish(neighbour)
@@ -87,12 +87,9 @@ def test_a_later_card_is_denied_and_other_devices_are_not(host):
 
 def test_the_cgroup_is_a_child_of_the_caller_s(host):
     job = host.job()
-    assert os.path.dirname(cgroup_of(job.pid)) == cgroup_of("self")
-
-    def version_1(pid):
-        return Path(f"/proc/{pid}/cgroup").read_text().rpartition("0::")[0]
-
-    assert version_1(job.pid) == version_1("self")
+    ours, theirs = (Path(f"/proc/{pid}/cgroup").read_text() for pid in ("self", job.pid))
+    name = os.path.basename(cgroup_of(job.pid))
+    assert theirs == f"{ours.rstrip()}/{name}\n"  # and any v1 hierarchy is as it was
 
 
 def deny_every_device(cgroup, flags):
@@ -142,6 +139,14 @@ def test_root_without_cgroups_says_that_it_only_sets_variables(make_host):
     assert "not confined" in (warning := job.stderr.readline()) and "read-only" in warning
     assert host.leases()[0]["enforcement"]["confinement"] == "cooperative"
     assert host.probe("-n", "1")["env"]["CUDA_VISIBLE_DEVICES"] == host.gpus()[1]["id"]
+
+
+def test_a_mount_of_another_cgroup_namespace_is_not_used(make_host):
+    host = make_host("two-m60", daemon=False)
+    host.start_daemon("unshare", "--cgroup")
+    job = host.job()
+    assert "another cgroup namespace" in job.stderr.readline()
+    assert cgroup_of(job.pid) == cgroup_of("self")
 
 
 def test_other_acl_entries_are_left_alone(host):

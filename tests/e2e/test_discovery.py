@@ -1,17 +1,11 @@
 import os
-import shutil
+
 import signal
 from pathlib import Path
 
 import pytest
-from harness import built_in, listener_of, opened, until
-
-
-def two_m60(first=None, second=None, **keys):
-    spec = {**built_in("two-m60"), **keys}
-    spec["devices"][1].update(first or {})
-    spec["devices"][2].update(second or {})
-    return spec
+from harness import listener_of, opened, until
+from hosts import built_in, two_m60
 
 
 def test_list_has_every_field_and_needs_no_daemon(make_host):
@@ -37,6 +31,7 @@ def test_list_has_every_field_and_needs_no_daemon(make_host):
         "health": "healthy",
         "health-reason": None,
         "drained": False,
+        "drain-reason": None,
     }
     assert listener_of(host.socket) is None
 
@@ -105,46 +100,24 @@ def test_a_placeholder_is_never_an_id(make_host):
     assert [gpu["id"] for gpu in gpus] == ["pci-0000:00:1d.0", "pci-0000:00:1e.0"]
 
 
-@pytest.mark.slow
-def test_a_hung_driver_is_given_up_on(make_host):
-    host = make_host(two_m60(nvml="hangs"))
-    alone = host.popen("gpuward", "list", env={"GPUWARD_SOCKET": "/tmp/none"})
-    assert len(host.status()["gpus"]) == 2
-    assert "no lease" in host.gpuward("release", "1", status=1).stderr
-    assert alone.poll() is None  # those two did not wait for the deadline
-    host.gpuward("run", "--", "true")
-    out, err = alone.communicate()
-    assert "Tesla M60" in out and "not answering" in err
-    children = Path(f"/proc/{host.daemon.pid}/task/{host.daemon.pid}/children")
-    until(lambda: not children.read_text())
-
-
 def test_nvml_stays_off_the_path_and_out_of_the_daemon(host):
+    host.gpus()
+    host.change(two_m60(nvml="hangs"))
     for _ in range(5):
-        host.gpuward("run", "--", "true")
-        host.status()
-        host.gpus()
-    assert (host.root / "nvml.log").read_text() == "init\n"
+        host.gpuward("run", "--no-wait", "--", "true")
+        assert host.gpus()[0]["serial"] and host.status()
     assert "libnvidia-ml" not in Path(f"/proc/{host.daemon.pid}/maps").read_text()
     assert len(os.listdir(f"/proc/{host.daemon.pid}/task")) == 1
+
+
+def test_sighup_looks_again(host):
+    host.gpus()
+    host.change(two_m60({"serial": "7"}))
     host.daemon.send_signal(signal.SIGHUP)
-    until(lambda: (host.root / "nvml.log").read_text() == "init\ninit\n")
+    until(lambda: host.nvml_calls().count("Init") == 2)
+    assert host.gpus()[0]["serial"] == "7"
 
 
 def test_list_inside_a_lease_is_whole(host):
     inside = host.gpuward("run", "--", "gpuward", "list", "--json").stdout
     assert inside == host.gpuward("list", "--json").stdout
-
-
-def test_renumbered_nodes_are_found_again(host):
-    lease = host.acquire()
-    drm = host.root / "sys/bus/pci/devices/0000:00:1d.0/drm"
-    shutil.move(drm / "renderD128", drm / "renderD140")
-    major = os.major((host.root / "dev/dri/renderD128").stat().st_rdev)
-    (host.root / "dev/dri/renderD128").unlink()
-    os.mknod(host.root / "dev/dri/renderD140", 0o20600, os.makedev(major, 140))
-    assert opened(host.probe("--lease", lease)) == {
-        "/dev/nvidia0",
-        "/dev/dri/card1",
-        "/dev/dri/renderD140",
-    }

@@ -1,7 +1,8 @@
 import os
 import signal
 import time
-from pathlib import Path
+from contextlib import suppress
+
 
 import pytest
 from harness import CGROUPS, cgroup_of, finish, is_alive, opened, until
@@ -17,13 +18,16 @@ def test_run_becomes_the_command(host):
 
 
 @pytest.mark.parametrize(
-    "command, status", [("no-such-program", 127), ("./absent", 127), ("/etc/passwd", 126)]
+    "command, status",
+    [("no-such-program", 127), ("./absent", 127), ("/etc/passwd", 126), ("host.json", 126)],
 )
 def test_a_command_that_cannot_run(host, command, status):
+    host.env["PATH"] += f":{host.root}"
     assert command in host.gpuward("run", "--", command, status=status).stderr
     host.assert_nothing_is_left()
     host.acquire("-n", "all")
     host.gpuward("run", "--", command, status=status)  # and does not queue first
+    host.gpuward("run", "--no-wait", "--", command, status=status)
 
 
 def test_the_lease_s_json(host):
@@ -78,6 +82,19 @@ def test_the_first_process_holds_the_lease_even_outside_its_cgroup(host, cgroup)
     host.gpuward("release", job.lease)
     assert job.wait() == -signal.SIGTERM
     host.assert_nothing_is_left()
+
+
+def test_a_job_whose_cgroup_someone_else_removes_ends(host):
+    """systemd does so with an empty scope, and the kernel then drops its notification."""
+    for _ in range(3):
+        job = host.job("-n", "all", script="read line; sleep 0.002 &")
+        inside = CGROUPS / cgroup_of(job.pid).lstrip("/")
+        waiter = host.waiter()
+        job.stdin.close()
+        while inside.exists():
+            with suppress(OSError):
+                inside.rmdir()
+        finish(waiter)
 
 
 def test_cgroups_below_a_job_go_with_it(host):
@@ -180,14 +197,10 @@ def test_an_idle_daemon_does_not_wake_and_keeps_no_descriptors(host):
     def descriptors():
         return len(os.listdir(f"/proc/{host.daemon.pid}/fd"))
 
-    def is_waiting_without_a_timeout():
-        call = Path(f"/proc/{host.daemon.pid}/syscall").read_text().split()
-        return len(call) > 3 and call[3] in ("0x0", "0xffffffff", "0xffffffffffffffff")
-
     host.gpuward("run", "--", "true")
-    host.assert_nothing_is_left()
+    until(host.daemon_sleeps_for_ever)
     before = descriptors()
     for _ in range(20):
         host.gpuward("run", "--time", "1h", "--", "sh", "-c", "true &")
         host.assert_nothing_is_left()
-    until(lambda: descriptors() <= before and is_waiting_without_a_timeout())
+    until(lambda: descriptors() <= before and host.daemon_sleeps_for_ever())

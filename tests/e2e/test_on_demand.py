@@ -38,7 +38,7 @@ def test_root_s_daemon_confines_and_serves_everyone(host):
 
 
 def test_racing_clients_share_one_daemon(host):
-    script = "mkdir $GPUWARD_GPUS && rmdir $GPUWARD_GPUS"
+    script = "mkdir $GPUWARD_GPUS && sleep 0.05 && rmdir $GPUWARD_GPUS"
     jobs = [host.start_job(user="root", script=script) for _ in range(12)]
     assert sorted(int(job.communicate()[0]) for job in jobs) == list(range(1, 13))
     assert {job.returncode for job in jobs} == {0}
@@ -58,7 +58,7 @@ def test_restarted_from_inside_a_job_it_is_no_part_of_that_job(host, user, socke
     kill_daemon(socket)
     finish(job)
     until(lambda: not host.leases(user=user))
-    assert all(gpu["memory-bytes"] for gpu in host.status(user=user)["gpus"])
+    assert all(gpu["memory-bytes"] for gpu in host.json("list", user=user)["gpus"])
 
 
 def test_without_root_it_sets_variables_and_says_so(host):
@@ -76,13 +76,20 @@ def test_without_root_a_job_in_the_background_keeps_its_lease(host):
     child = int(job.stdout.readline())
     finish(job)
     kill_daemon(PRIVATE)
-    host.gpuward("run", "--no-wait", "--", "true", status=75)
+    elsewhere = {"XDG_STATE_HOME": str(host.scratch)}
+    host.gpuward("run", "--no-wait", "--", "true", status=75, env=elsewhere)
     host.gpuward("release", job.lease)
     assert not is_alive(child)
     script = "for i in $(seq 50); do gpuward run -n all --no-wait -- true || exit; done"
     host.execute("sh", "-c", script)
     nested = host.gpuward("run", "--", "sh", "-c", "gpuward run true; exit", status=125)
     assert "inside lease" in nested.stderr
+
+
+def test_a_user_hears_that_root_s_daemon_has_displaced_their_own(host):
+    host.job()
+    host.status()
+    assert f"GPUWARD_SOCKET={PRIVATE}" in host.gpuward("status").stderr
 
 
 def test_a_directory_that_is_not_private_is_refused(host):

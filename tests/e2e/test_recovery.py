@@ -3,8 +3,10 @@ import json
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -46,9 +48,25 @@ def test_access_does_not_outlast_a_lease_that_ends_during_a_crash(eight):
 
 
 def test_time_runs_on_while_the_daemon_is_away(host):
-    job = host.job("--time", "1s")
-    host.restart_daemon()
-    assert job.wait() == -signal.SIGTERM
+    job = host.job("--time", "1h")
+    host.kill_daemon()
+    with closing(sqlite3.connect(host.root / "state/ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE open_leases SET deadline = deadline - 3600000000")
+    host.start_daemon()
+    assert job.wait(timeout=30) == -signal.SIGTERM
+
+
+def test_a_lease_whose_end_cannot_be_recorded_keeps_its_gpus(host):
+    lease = host.acquire("-n", "all")
+    with closing(sqlite3.connect(host.root / "state/ledger.db")) as ledger:
+        ledger.execute("CREATE TRIGGER t BEFORE DELETE ON open_leases"
+                       " BEGIN SELECT RAISE(ABORT, 'disk is full'); END")
+        assert "disk is full" in host.gpuward("release", lease, status=1).stderr
+        assert host.nodes_with_acls() == set()
+        waiter = host.waiter(user="bob")
+        ledger.execute("DROP TRIGGER t")
+    finish(waiter)
+    host.assert_nothing_is_left()
 
 
 def reboot(host):
@@ -81,7 +99,7 @@ def test_waiters_keep_their_order_however_they_come_back(host):
     host.kill_daemon()
     finish(holder)
     host.start_daemon()
-    assert "2 of 2 GPUs free" in second.stderr.readline()  # it is back, and still behind
+    assert "behind bob" in next(line for line in second.stderr if "2 of 2 GPUs free" in line)
     first.send_signal(signal.SIGCONT)
     finish(first)
     finish(second)

@@ -1,12 +1,14 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import built_in, is_alive, lease_cgroups
+from harness import is_alive, lease_cgroups
+from hosts import built_in
 
 
 def sim(*arguments, **options):
@@ -67,6 +69,13 @@ def test_a_bad_file_names_its_fault(directory, text, cause):
     (directory / "host.json").write_text(text)
     result = sim(directory / "host.json", "--", "true")
     assert cause in result.stderr and result.returncode == 125
+
+
+def test_a_daemon_started_by_hand_keeps_off_the_real_ledger():
+    script = "gpuward-daemon & until [ -S $GPUWARD_SOCKET ]; do :; done; gpuward run true; kill $!"
+    shutil.rmtree("/var/lib/gpuward", ignore_errors=True)
+    assert sim("--no-daemon", "two-m60", "--", "sh", "-c", script).returncode == 0
+    assert not os.path.exists("/var/lib/gpuward")
 
 
 def test_the_product_knows_nothing_of_it():

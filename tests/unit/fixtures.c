@@ -54,6 +54,6 @@ Lease *lease_on(gint64 id, const char *user, const GPtrArray *gpus)
 
 	lease->id = id;
 	array_foreach(const Gpu, gpu, gpus)
-		lease_add_gpu(lease, gpu->id, gpu->pci, gpu->name);
+		g_ptr_array_add(lease->gpus, gpu_ref_to(gpu));
 	return lease;
 }

@@ -1,4 +1,4 @@
--- A ledger of schema version 1, with an ended lease, a running one and a waiter.
+-- A ledger of schema version 1, with an ended lease, a running one, a waiter and a drain.
 PRAGMA application_id = 0x47505557;
 PRAGMA user_version = 1;
 BEGIN TRANSACTION;
@@ -8,18 +8,20 @@ INSERT INTO "acl_entries" VALUES(2,'/dev/dri/renderD128',2001);
 CREATE TABLE boot (id TEXT NOT NULL);
 INSERT INTO "boot" VALUES('boot');
 CREATE TABLE jobs ( lease INTEGER NOT NULL, name TEXT NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, cgroup TEXT, cgroup_id INTEGER NOT NULL, PRIMARY KEY (lease, name)) WITHOUT ROWID;
-INSERT INTO "jobs" VALUES(2,'gpuward-2-92484108267cb6dd',35,284657,'/gpuward-2-92484108267cb6dd',345141);
-CREATE TABLE lease_gpus ( lease INTEGER NOT NULL, position INTEGER NOT NULL, gpu TEXT NOT NULL, pci TEXT, name TEXT, PRIMARY KEY (lease, position)) WITHOUT ROWID;
-INSERT INTO "lease_gpus" VALUES(1,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0','Tesla M60');
-INSERT INTO "lease_gpus" VALUES(1,1,'GPU-5bc8fbbc-bde5-c099-4164-d8399f767c45','0000:00:1e.0','Tesla M60');
-INSERT INTO "lease_gpus" VALUES(2,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0','Tesla M60');
+INSERT INTO "jobs" VALUES(2,'gpuward-2-541d5b54b3e86caa',37,531422,'/gpuward-2-541d5b54b3e86caa',445822);
+CREATE TABLE lease_gpus ( lease INTEGER NOT NULL, position INTEGER NOT NULL,  gpu TEXT NOT NULL, pci TEXT, part_of TEXT, name TEXT, PRIMARY KEY (lease, position)) WITHOUT ROWID;
+INSERT INTO "lease_gpus" VALUES(1,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'Tesla M60');
+INSERT INTO "lease_gpus" VALUES(1,1,'GPU-5bc8fbbc-bde5-c099-4164-d8399f767c45','0000:00:1e.0',NULL,'Tesla M60');
+INSERT INTO "lease_gpus" VALUES(2,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'Tesla M60');
 CREATE TABLE leases ( id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER NOT NULL, user TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL, asked_at INTEGER NOT NULL, granted_at INTEGER NOT NULL, ended_at INTEGER, end_reason TEXT);
-INSERT INTO "leases" VALUES(1,2002,'bob','process','{"gpus":2,"time-ms":null,"numbered":false,"command":"true"}',1798188693066715,1798188693066780,1798188693086794,'finished');
-INSERT INTO "leases" VALUES(2,2001,'alice','process','{"gpus":1,"time-ms":3600000,"numbered":false,"command":"sleep 600"}',1798188693091547,1798188693091634,NULL,NULL);
+INSERT INTO "leases" VALUES(1,2002,'bob','process','{"gpus":2,"time-ms":null,"numbered":false,"command":"true"}',1798191160710841,1798191160710895,1798191160729789,'finished');
+INSERT INTO "leases" VALUES(2,2001,'alice','process','{"gpus":1,"time-ms":3600000,"numbered":false,"command":"sleep 600"}',1798191160733029,1798191160733085,NULL,NULL);
+CREATE TABLE marks ( kind TEXT NOT NULL, gpu TEXT NOT NULL, pci TEXT, part_of TEXT, reason TEXT, since INTEGER NOT NULL, UNIQUE (kind, gpu));
+INSERT INTO "marks" VALUES('drain','GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'new fan',1798191160934775);
 CREATE TABLE open_leases ( lease INTEGER PRIMARY KEY, token TEXT NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, deadline INTEGER, kill_at INTEGER);
-INSERT INTO "open_leases" VALUES(2,'597f9f254305e43c',35,284657,6446583871,NULL);
+INSERT INTO "open_leases" VALUES(2,'e031e939ef344ed7',37,531422,8914225323,NULL);
 CREATE TABLE waiters ( token TEXT NOT NULL, uid INTEGER NOT NULL, user TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL, asked_at INTEGER NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, UNIQUE (uid, token));
-INSERT INTO "waiters" VALUES('ba4e5e422b0747f0',2002,'bob','process','{"gpus":"all","time-ms":null,"numbered":false,"command":"true"}',1798188693395388,38,284688);
+INSERT INTO "waiters" VALUES('5c96cfbf10824364',2002,'bob','process','{"gpus":2,"time-ms":null,"numbered":false,"command":"true"}',1798191161240458,43,531473);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('leases',2);
 COMMIT;

@@ -29,7 +29,7 @@ static Lease *lease_one(Pool *pool, unsigned index, const char *user)
 	return lease;
 }
 
-/* A letter for each GPU: free, leased or broken. */
+/* A letter for each GPU: free, leased, broken or drained. */
 static const struct decision {
 	const char *name, *host;
 	unsigned ahead, count;
@@ -56,6 +56,9 @@ static const struct decision {
 	{ "too-many-broken", "FB", 0, 2,
 	  "impossible: cannot lease 2 GPUs: this host has 2 GPUs (2 x Tesla M60), of which 1"
 	  " cannot be used; see 'gpuward list'" },
+	{ "all-in-service", "DF", 0, REQUEST_ALL, "GPU-1" },
+	{ "waits-for-a-drained-one", "DF", 0, 2,
+	  "busy: 1 of 2 GPUs free, 1 drained until 'gpuward resume'" },
 	{ "all-of-none", "", 0, REQUEST_ALL,
 	  "impossible: cannot lease all GPUs: this host has no GPU; see 'gpuward list'" },
 };
@@ -75,8 +78,10 @@ static void test_decision(gconstpointer data)
 			g_ptr_array_add(leases, lease_one(pool, i, "alice"));
 		if (row->host[i] == 'B')
 			gpu_set(&gpu_at(pool, i)->fault, "broken");
+		gpu_at(pool, i)->drained = row->host[i] == 'D';
 	}
-	g_queue_push_tail(queue, first);
+	if (row->ahead > 0)
+		g_queue_push_tail(queue, first);
 	g_autoptr(GPtrArray) gpus = queue_decide(queue, pool, request, row->ahead, &error);
 	g_autofree char *outcome =
 		gpus ? join_ids(gpus)
@@ -170,9 +175,9 @@ static void test_selection(gconstpointer data)
 		gpu_set(&gpu_at(pool, 1)->id, "pci-0000:01:00.0");
 	g_autoptr(Lease) lease = lease_one(pool, 1, "alice");
 
-	lease_add_gpu(lease, "GPU-3", "0000:03:00.0", NULL);
+	g_ptr_array_add(lease->gpus, gpu_ref_to(gpu_at(pool, 3)));
 	lease->request->numbered = row->numbered;
-	g_autoptr(Grant) grant = grant_new(lease, pool->inventory, row->confined, NULL);
+	g_autoptr(Grant) grant = grant_new(lease, pool->inventory, row->confined);
 
 	g_assert_cmpstr(json_get_text(grant->env, "CUDA_VISIBLE_DEVICES"), ==, row->visible);
 	g_assert_cmpstr(json_get_text(grant->env, "CUDA_DEVICE_ORDER"), ==, row->order);
@@ -189,9 +194,9 @@ static void test_no_grant_for_a_card_that_left(void)
 	g_autoptr(Inventory) later = some_gpus(1);
 	g_autoptr(GError) error = NULL;
 
-	g_assert_null(grant_new(lease, later, true, &error));
+	g_assert_false(grant_is_whole(lease, later, &error));
 	g_assert_cmpstr(error->message, ==,
-			"GPU-1 of lease 2 has left this host; release the lease");
+			"GPU-1 of lease 2 is not there any more; see 'gpuward list'");
 }
 
 static const struct bad_request {
@@ -227,6 +232,16 @@ static void test_an_end_is_only_ever_brought_forward(void)
 	g_assert_cmpstr(lease->end_reason, ==, END_EXPIRED);
 }
 
+static void test_no_grace_outlasts_the_time(void)
+{
+	g_autoptr(Pool) pool = pool_of(1);
+	g_autoptr(Lease) lease = lease_one(pool, 0, "alice");
+
+	lease->deadline = 10 * SECOND;
+	lease_begin_end(lease, END_RELEASED, 600 * SECOND);
+	g_assert_cmpint(lease->kill_at, ==, 40 * SECOND);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -238,5 +253,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/pool/random", test_random_requests_never_double_a_gpu);
 	g_test_add_func("/grant/card-left", test_no_grant_for_a_card_that_left);
 	g_test_add_func("/lease/end", test_an_end_is_only_ever_brought_forward);
+	g_test_add_func("/lease/grace", test_no_grace_outlasts_the_time);
 	return g_test_run();
 }

@@ -140,6 +140,7 @@ static void test_version_1_opens(void)
 	g_autoptr(GPtrArray) waiters = ledger_waiters(ledger, NULL);
 	g_autoptr(GPtrArray) jobs = ledger_jobs(ledger, 2, NULL);
 	g_autoptr(GPtrArray) acls = ledger_acls_to_remove(ledger, 2, NULL);
+	g_autoptr(GPtrArray) marks = ledger_marks(ledger, NULL);
 	g_autofree char *reason = ledger_end_reason(ledger, 1);
 	const Lease *lease = ((Entry *)leases->pdata[0])->lease;
 
@@ -147,9 +148,10 @@ static void test_version_1_opens(void)
 	g_assert_cmpstr(lease->request->command, ==, "sleep 600");
 	g_assert_cmpint(lease->request->time, ==, G_TIME_SPAN_HOUR);
 	g_assert_cmpuint(lease->gpus->len, ==, 1);
-	g_assert_cmpuint(((Entry *)waiters->pdata[0])->request->count, ==, REQUEST_ALL);
+	g_assert_cmpuint(((Entry *)waiters->pdata[0])->request->count, ==, 2);
 	g_assert_nonnull(((JobRecord *)jobs->pdata[0])->cgroup);
 	g_assert_cmpuint(acls->len, ==, 2);
+	g_assert_cmpstr(((Mark *)marks->pdata[0])->reason, ==, "new fan");
 }
 
 int main(int argc, char **argv)

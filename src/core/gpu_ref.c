@@ -1,0 +1,50 @@
+#include "core/gpu_ref.h"
+
+GpuRef *gpu_ref_new(const char *id, const char *pci, const char *part_of, const char *name)
+{
+	GpuRef *ref = g_new(GpuRef, 1);
+
+	*ref = (GpuRef){ g_strdup(id), g_strdup(pci), g_strdup(part_of), g_strdup(name) };
+	return ref;
+}
+
+GpuRef *gpu_ref_to(const Gpu *gpu)
+{
+	return gpu_ref_new(gpu->id, gpu->pci, gpu->part_of, gpu->name);
+}
+
+GpuRef *gpu_ref_to_card(const Gpu *gpu)
+{
+	return gpu->part_of ? gpu_ref_new(gpu->parent, gpu->part_of, NULL, NULL) : gpu_ref_to(gpu);
+}
+
+void gpu_ref_free(GpuRef *ref)
+{
+	g_free(ref->id);
+	g_free(ref->pci);
+	g_free(ref->part_of);
+	g_free(ref->name);
+	g_free(ref);
+}
+
+static bool same_address(const char *a, const char *b)
+{
+	return a && b && g_str_equal(a, b);
+}
+
+bool gpu_ref_is(const GpuRef *ref, const Gpu *gpu)
+{
+	/* A driver may tell a card's UUID only once it has been opened, and forget it on a fault.
+	 */
+	if (!ref->part_of && !gpu->part_of &&
+	    gpu_id_is_address(ref->id) != gpu_id_is_address(gpu->id))
+		return same_address(ref->pci, gpu->pci);
+	return g_str_equal(ref->id, gpu->id);
+}
+
+bool gpu_ref_overlaps(const GpuRef *ref, const Gpu *gpu)
+{
+	if (!ref->part_of != !gpu->part_of)
+		return same_address(ref->part_of ?: ref->pci, gpu->part_of ?: gpu->pci);
+	return gpu_ref_is(ref, gpu);
+}

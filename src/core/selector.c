@@ -1,0 +1,122 @@
+#include "core/selector.h"
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/units.h"
+
+const char *const selector_names[] = {
+	"CUDA_VISIBLE_DEVICES",
+	"CUDA_DEVICE_ORDER",
+	"NVIDIA_VISIBLE_DEVICES",
+	"ROCR_VISIBLE_DEVICES",
+	"HIP_VISIBLE_DEVICES",
+	"GPU_DEVICE_ORDINAL",
+	"AMD_VISIBLE_DEVICES",
+	"ZE_AFFINITY_MASK",
+	"ONEAPI_DEVICE_SELECTOR",
+	"SYCL_DEVICE_FILTER",
+	"MESA_VK_DEVICE_SELECT",
+	"DRI_PRIME",
+	NULL,
+};
+
+/* One vendor's share of a lease. */
+typedef struct {
+	const Selection *selection;
+	const char *vendor;
+	unsigned count;
+	bool has_parts, lacks_uuids;
+} Subset;
+
+static Subset subset_of(const Selection *selection, const char *vendor)
+{
+	Subset subset = { selection, vendor };
+
+	array_foreach(const Gpu, gpu, selection->gpus) {
+		if (!gpu_is_from(gpu, vendor))
+			continue;
+		subset.count++;
+		subset.has_parts |= gpu->part_of != NULL;
+		subset.lacks_uuids |= gpu_id_is_address(gpu->id);
+	}
+	return subset;
+}
+
+static json_t *list_ids(const Subset *subset)
+{
+	GString *list = g_string_new(NULL);
+
+	array_foreach(const Gpu, gpu, subset->selection->gpus)
+		if (gpu_is_from(gpu, subset->vendor))
+			text_append_item(list, ",", "%s", gpu->id);
+	return json_text_take(g_string_free(list, FALSE));
+}
+
+/* A runtime counts the working GPUs that the process can open, in PCI order unless it has its own.
+ */
+static json_t *list_ordinals(const Subset *subset)
+{
+	const Selection *selection = subset->selection;
+	GString *list = g_string_new(NULL);
+	gint64 counted = 0;
+
+	array_foreach(const Gpu, gpu,
+		      selection->confined ? selection->gpus : selection->inventory->gpus) {
+		const bool leased = g_ptr_array_find((GPtrArray *)selection->gpus, gpu, NULL);
+		const bool own_order = !selection->confined && gpu->ordinal != UNKNOWN;
+
+		if (!gpu_is_from(gpu, subset->vendor) || (gpu->fault && !leased))
+			continue;
+		if (leased)
+			text_append_item(list, ",", "%d",
+					 (int)(own_order ? gpu->ordinal : counted));
+		counted++;
+	}
+	return json_text_take(g_string_free(list, FALSE));
+}
+
+static void set_cuda(const Subset *nvidia, json_t *env)
+{
+	const Selection *selection = nvidia->selection;
+	const bool integers = selection->confined || selection->numbered || nvidia->lacks_uuids;
+
+	if (nvidia->has_parts || !integers) {
+		json_object_set_new(env, "CUDA_VISIBLE_DEVICES", list_ids(nvidia));
+		return;
+	}
+	json_object_set_new(env, "CUDA_VISIBLE_DEVICES", list_ordinals(nvidia));
+	json_object_set_new(env, "CUDA_DEVICE_ORDER", json_string("PCI_BUS_ID"));
+}
+
+/* A card's partitions share its UUID. */
+static void set_rocm(const Subset *amd, bool beside_cuda, json_t *env)
+{
+	if (beside_cuda)
+		json_object_set_new(env, "HIP_VISIBLE_DEVICES", list_ordinals(amd));
+	else if (!amd->selection->confined)
+		json_object_set_new(env, "ROCR_VISIBLE_DEVICES",
+				    amd->has_parts || amd->lacks_uuids ? list_ordinals(amd)
+								       : list_ids(amd));
+}
+
+/* The last two make the mask count cards, not tiles, and in PCI order. */
+static void set_level_zero(const Subset *intel, json_t *env)
+{
+	json_object_set_new(env, "ZE_AFFINITY_MASK", list_ordinals(intel));
+	json_object_set_new(env, "ZE_FLAT_DEVICE_HIERARCHY", json_string("COMPOSITE"));
+	json_object_set_new(env, "ZE_ENABLE_PCI_ID_DEVICE_ORDER", json_string("1"));
+}
+
+void selector_set(const Selection *selection, json_t *env)
+{
+	const Subset nvidia = subset_of(selection, VENDOR_NVIDIA);
+	const Subset amd = subset_of(selection, VENDOR_AMD);
+	const Subset intel = subset_of(selection, VENDOR_INTEL);
+
+	if (nvidia.count)
+		set_cuda(&nvidia, env);
+	if (amd.count)
+		set_rocm(&amd, nvidia.count > 0, env);
+	if (intel.count && !selection->confined)
+		set_level_zero(&intel, env);
+}

@@ -1,0 +1,47 @@
+/* The parts of NVML's binary interface that we use. Tests compare them with NVIDIA's header. */
+#pragma once
+
+typedef enum {
+	CODE_SUCCESS = 0,
+	CODE_UNINITIALIZED = 1,
+	CODE_NOT_SUPPORTED = 3,
+	CODE_NO_PERMISSION = 4,
+	CODE_NOT_FOUND = 6,
+	CODE_INSUFFICIENT_SIZE = 7,
+	CODE_DRIVER_NOT_LOADED = 9,
+	CODE_TIMEOUT = 10,
+	CODE_FUNCTION_NOT_FOUND = 13,
+	CODE_GPU_IS_LOST = 15,
+	CODE_RESET_REQUIRED = 16,
+	CODE_LIB_RM_VERSION_MISMATCH = 18,
+	CODE_UNKNOWN = 999,
+} NvmlCode;
+
+enum {
+	ABI_TEXT_SIZE = 96,
+	ABI_MAX_LINKS = 18,
+	ABI_REMOTE_SWITCH = 2
+};
+enum {
+	EVENT_DOUBLE_BIT_ECC = 0x2,
+	EVENT_XID = 0x8,
+	EVENT_UNAVAILABLE = 0x4000
+};
+
+#define ABI_NO_INSTANCE 0xffffffffU
+
+typedef struct {
+	unsigned long long total, free, used;
+} AbiMemory;
+
+typedef struct {
+	char legacy_bus_id[16];
+	unsigned domain, bus, device, device_id, subsystem_id;
+	char bus_id[32];
+} AbiPciInfo;
+
+typedef struct {
+	void *device;
+	unsigned long long type, data;
+	unsigned gpu_instance, compute_instance;
+} AbiEvent;
