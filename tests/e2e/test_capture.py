@@ -29,7 +29,8 @@ def test_masking_hides_what_identifies_a_card_and_nothing_else(make_host):
     plain, masked = (host.gpuward("capture", *flags).stdout for flags in ([], ["--mask"]))
 
     cards = [device for device in spec["devices"] if "id" in device]
-    secrets = {gpu["id"][4:] for card in cards for gpu in [card, *card.get("parts", [])] if "id" in gpu}
+    parts = [part for card in cards for part in card.get("parts", []) if "id" in part]
+    secrets = {gpu["id"][4:] for gpu in cards + parts}
     secrets |= {str(int(secret, 16)) for secret in secrets if "-" not in secret}
     secrets |= {card[key] for card in cards for key in ("serial", "hive") if key in card}
     assert [secret for secret in secrets if secret not in plain or secret in masked] == []

@@ -4,7 +4,8 @@ from hosts import amd, host_of, nvidia
 
 def indexes(host, count):
     gpus = {gpu["id"]: gpu["index"] for gpu in host.gpus()}
-    return [gpus[gpu["id"]] for gpu in host.json("acquire", "--time", "1h", "-n", str(count))["gpus"]]
+    lease = host.json("acquire", "--time", "1h", "-n", str(count))
+    return [gpus[gpu["id"]] for gpu in lease["gpus"]]
 
 
 def below(switch, port):

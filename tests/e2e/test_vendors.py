@@ -96,7 +96,8 @@ def test_an_amd_card_with_padded_files_and_no_kfd(make_host):
     names.write_text("1001  Other\n\t73bf  No\n1002  AMD\n# note\n\t73be  No\n\t\t73bf 1  No\n"
                      "\t73bf  Navi 21\n")
     (gpu,) = host.gpus()
-    assert (gpu["id"], gpu["name"], gpu["memory-bytes"]) == ("GPU-00ab7e1ef9b172dd", "Navi 21", 4096)
+    assert (gpu["id"], gpu["memory-bytes"]) == ("GPU-00ab7e1ef9b172dd", 4096)
+    assert gpu["name"] == "Navi 21"
 
 
 def test_a_card_and_its_virtual_functions_are_never_both_offered(make_host):

@@ -64,7 +64,7 @@ def differences(gpu: Json, card: ElementTree.Element, driver: Optional[str]) -> 
         pairs["name"] = gpu["name"], told(card, "product_name")
         # nvidia-smi rounds.
         pairs["memory within 1 MiB"] = abs((memory or 0) / 2**20 - theirs_in_mib) <= 1, True
-    return [f"{key} is {ours}, not {theirs}" for key, (ours, theirs) in pairs.items() if ours != theirs]
+    return [f"{key} is {ours}, not {its}" for key, (ours, its) in pairs.items() if ours != its]
 
 
 def compare_with_smi(report: Report, gpus: list[Json]) -> None:
@@ -121,7 +121,8 @@ def check_cuda(report: Report, name: str, gpu: Json, seen: Json) -> None:
     report.check(f"{name} is all that CUDA sees", alone, str(cuda))
     if seen["confined"] and seen["smi"] is not None:
         cards = re.findall(r"UUID: (GPU-[^)]+)", seen["smi"])
-        report.check(f"{name} is all that NVML sees", cards == [gpu["parent"] or gpu["id"]], str(cards))
+        own = gpu["parent"] or gpu["id"]
+        report.check(f"{name} is all that NVML sees", cards == [own], str(cards))
 
 
 def check_job(report: Report, lease: Json, gpus: list[Json]) -> None:

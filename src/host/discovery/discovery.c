@@ -8,7 +8,7 @@
 #include "host/discovery/pci_ids.h"
 
 static const Backend *const backends[] = { &nvidia_backend, &amd_backend, &intel_backend,
-					   &drm_backend };
+					   &drm_backend, NULL };
 
 static void report_card(const Card *card, bool pending)
 {
@@ -125,7 +125,7 @@ static const Backend *find_backend(const Scan *scan, const Device *device)
 {
 	if (is_server_display(device))
 		return NULL;
-	for (size_t i = 0; i < G_N_ELEMENTS(backends); i++)
+	for (size_t i = 0; backends[i]; i++)
 		if (backends[i]->claims(scan, device))
 			return backends[i];
 	return NULL;
@@ -135,7 +135,7 @@ static json_t *list_majors(const Scan *scan)
 {
 	json_t *majors = json_pack("[i]", drm_major(scan));
 
-	for (size_t i = 0; i < G_N_ELEMENTS(backends); i++)
+	for (size_t i = 0; backends[i]; i++)
 		if (backends[i]->add_majors)
 			backends[i]->add_majors(scan, majors);
 	return majors;
