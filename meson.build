@@ -21,6 +21,7 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 jansson = dependency('jansson', version: '>= 2.13')
 sqlite = dependency('sqlite3', version: '>= 3.34')
+libyaml = dependency('yaml-0.1', version: '>= 0.2.2')
 libacl = dependency('libacl')
 libdl = cc.find_library('dl', required: false)
 

@@ -109,6 +109,12 @@ def measure_discovery() -> bool:
     return report("list of 64 GPUs, with no daemon", figure, "at most 10", many <= 10 * few)
 
 
+def measure_queue() -> bool:
+    few, many = map(float, subprocess.check_output(["/run/build/bench/decision"]).split())
+    figure = f"{many / few:.1f} x a tenth ({many:.1f} / {few:.1f} us)"
+    return report("decision among 10,000 waiters", figure, "under 10", many < 10 * few)
+
+
 def measure_daemon() -> bool:
     env = simulate("eight-shuffled", "/run/host")
     # The ledger is on the disk, as it is in use.
@@ -128,4 +134,4 @@ def measure_daemon() -> bool:
 
 if __name__ == "__main__":
     os.chmod(STOPWATCH, 0o755)
-    sys.exit(0 if all([measure_daemon(), measure_discovery()]) else 1)
+    sys.exit(0 if all([measure_daemon(), measure_discovery(), measure_queue()]) else 1)

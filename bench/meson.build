@@ -1,1 +1,2 @@
 executable('stopwatch', 'stopwatch.c')
+executable('decision', 'decision.c', dependencies: core)

@@ -11,9 +11,7 @@
 #include "wire/client.h"
 #include "wire/endpoint.h"
 
-enum {
-	EXIT_SIGNALLED = 128
-};
+enum { EXIT_SIGNALLED = 128 };
 
 /* Ctrl-C is meant for the command. The daemon must still be there to clean up after it. */
 static void tie_to_us_alone(void *data)

@@ -3,13 +3,7 @@
 
 #include "base/json.h"
 
-typedef enum {
-	TEXT,
-	NUMBER,
-	FLAG,
-	TEXTS,
-	OBJECTS
-} FieldKind;
+typedef enum { TEXT, NUMBER, FLAG, TEXTS, OBJECTS } FieldKind;
 
 /* Texts and lists point into the document. */
 typedef struct Field {

@@ -3,31 +3,16 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+enum { CAPTURE_VERSION = 1 };
 
-enum {
-	CAPTURE_VERSION = 1
-};
-
-/* Editors on Windows save with a byte order mark, and some in UTF-16. */
 static char *read_text(const char *path, GError **error)
 {
 	autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
 	g_autoptr(GString) raw = fd < 0 ? NULL : fd_read_all(fd);
 
-	if (!raw) {
+	if (!raw)
 		fail_errno(error, "cannot read %s", path);
-		return NULL;
-	}
-	if (g_str_has_prefix(raw->str, BYTE_ORDER_MARK))
-		return g_strdup(raw->str + strlen(BYTE_ORDER_MARK));
-	if (!g_str_has_prefix(raw->str, "\xff\xfe") && !g_str_has_prefix(raw->str, "\xfe\xff"))
-		return g_strdup(raw->str);
-	char *text = g_convert(raw->str, (gssize)raw->len, "UTF-8", "UTF-16", NULL, NULL, error);
-
-	if (!text)
-		fail_within(error, "%s", path);
-	return text;
+	return raw ? text_decode(raw->str, raw->len) : NULL;
 }
 
 json_t *image_read_document(const char *path, GError **error)

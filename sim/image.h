@@ -9,11 +9,8 @@
 /* Tells the stand-in NVML where the host's file is. */
 #define IMAGE_VARIABLE "GPUWARD_SIM_HOST"
 
-/* Answers of NVML that only a description can ask for. Any other number is an error's code. */
-enum {
-	ANSWER_HANGS = -1,
-	ANSWER_CRASHES = -2
-};
+/* Answers of NVML that never come. Any other number is an error's code. */
+enum { ANSWER_HANGS = -1, ANSWER_CRASHES = -2 };
 
 /* A host's file, of either kind. */
 json_t *image_read_document(const char *path, GError **error);

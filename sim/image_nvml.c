@@ -5,9 +5,7 @@
 #include "host/discovery/nvml_abi.h"
 #include "image.h"
 
-enum {
-	MAX_SLICES = 7
-};
+enum { MAX_SLICES = 7 };
 
 static void put_text(json_t *image, const char *device, const char *function, const char *text)
 {

@@ -28,7 +28,7 @@ static const Usage usage = {
 };
 
 typedef struct {
-	const char *list, *dir, *no_daemon;
+	const char *list, *dir, *policy, *hostname, *no_daemon;
 } Arguments;
 
 /* The stand-in library and the built-in hosts: in the build directory, or else as installed. */
@@ -92,6 +92,21 @@ static void set_environment(const char *root, const char *socket_path, const cha
 	put_first("PATH", programs);
 }
 
+/* The real host's policy is not for a simulated one. */
+static bool set_policy(const Arguments *arguments, const char *root, GError **error)
+{
+	g_autofree char *policy = g_canonicalize_filename(arguments->policy ?: "policy.yaml",
+							  arguments->policy ? NULL : root);
+	g_autofree char *hostname = g_build_filename(root, "proc/sys/kernel/hostname", NULL);
+
+	if (arguments->policy && access(policy, R_OK) < 0)
+		return fail_errno(error, "cannot read %s", arguments->policy);
+	g_setenv("GPUWARD_POLICY", policy, TRUE);
+	return !arguments->hostname ||
+	       g_file_set_contents_full(hostname, arguments->hostname, -1, G_FILE_SET_CONTENTS_NONE,
+					0644, error);
+}
+
 static Stage *build_host(const char *resources, const char *host, const char *directory,
 			 GError **error)
 {
@@ -120,6 +135,8 @@ static bool simulate(const Arguments *arguments, const char *host, const char *r
 	pid_t daemon = 0;
 
 	set_environment(stage->path, socket_path, resources);
+	if (!set_policy(arguments, stage->path, error))
+		return false;
 	if (!arguments->no_daemon && !children_start_daemon(socket_path, &daemon, error))
 		return false;
 	*status = children_run(command);
@@ -134,6 +151,9 @@ static bool run(char **argv, int *status, GError **error)
 	const Option options[] = {
 		{ "list", 0, NULL, "Show the built-in hosts", &arguments.list },
 		{ "dir", 0, "DIR", "Build the host in DIR, and keep it", &arguments.dir },
+		{ "policy", 0, "FILE", "The policy; by default policy.yaml in its root",
+		  &arguments.policy },
+		{ "hostname", 0, "NAME", "Its name, which decides its site", &arguments.hostname },
 		{ "no-daemon", 0, NULL, "Leave it to COMMAND to start one", &arguments.no_daemon },
 		{ 0 },
 	};

@@ -10,18 +10,9 @@
 #include "base/text.h"
 #include "host/host.h"
 
-typedef enum {
-	NVIDIA,
-	DRM,
-	UVM,
-	CAPS,
-	KFD,
-	DRIVERS
-} Driver;
+typedef enum { NVIDIA, DRM, UVM, CAPS, KFD, DRIVERS } Driver;
 
-enum {
-	NUMBERED = -1
-};
+enum { NUMBERED = -1 };
 
 /* A node's name says what it is, so an image chooses neither its device nor its mode. */
 static const struct node_kind {

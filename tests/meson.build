@@ -2,6 +2,10 @@ suites = {
   'base': base,
   'core': core,
   'ledger': ledger,
+  'pattern': core,
+  'policy': core,
+  'queue': core,
+  'queue_random': core,
   'topology': core,
 }
 
@@ -14,6 +18,7 @@ endif
 foreach name, needs : suites
   test(name,
     executable('test-' + name, 'unit' / 'test_' + name + '.c', 'unit' / 'fixtures.c',
+      'unit' / 'world.c',
       dependencies: [core, needs]),
     env: {'G_TEST_SRCDIR': meson.current_source_dir() / 'unit', 'G_SLICE': 'always-malloc'},
     protocol: 'tap')

@@ -30,11 +30,17 @@ void close_other_fds(int keep)
 
 GString *fd_read_all(int fd)
 {
+	return fd_read_some(fd, G_MAXSIZE);
+}
+
+GString *fd_read_some(int fd, size_t enough)
+{
 	g_autoptr(GString) text = g_string_new(NULL);
 	char chunk[4096];
-	ssize_t size;
+	ssize_t size = 0;
 
-	while ((size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0)
+	while (text->len < enough &&
+	       (size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0)
 		g_string_append_len(text, chunk, size);
 	return size < 0 ? NULL : g_steal_pointer(&text);
 }

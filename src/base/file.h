@@ -25,6 +25,7 @@ void close_other_fds(int keep);
 
 /* Reads from the current offset to the end. NULL, with errno, on failure. */
 GString *fd_read_all(int fd);
+GString *fd_read_some(int fd, size_t enough); /* stops once it has that much */
 bool fd_write_all(int fd, const char *data, size_t size);
 
 /* The text of a file without the white space around it. NULL, with errno, on failure. */

@@ -4,16 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-	FIRST_LONG = 256
-}; /* getopt's code for row 0, above every letter */
+enum { FIRST_LONG = 256 }; /* getopt's code for row 0, above every letter */
 
 static void print_option(const Option *option)
 {
 	g_autofree char *letter = option->letter ? g_strdup_printf("-%c,", option->letter) : NULL;
 	g_autofree char *name = g_strjoin(" ", option->name, option->argument, NULL);
 
-	printf("  %3s --%-16s %s\n", letter ?: "", name, option->help);
+	printf("  %3s --%-17s %s\n", letter ?: "", name, option->help);
 }
 
 static G_NORETURN void exit_with_help(const Usage *usage, const Option *options)
@@ -53,7 +51,10 @@ static bool take(const Option *options, int code, char **argv, GError **error)
 		return fail(error, ERROR_INVALID, "unknown option '-%c'", optopt);
 	if (!option || (code >= FIRST_LONG && !is_spelt_out(option, word)))
 		return fail(error, ERROR_INVALID, "unknown option '%s'", word);
-	*option->value = option->argument ? optarg : option->name;
+	if (option->values)
+		g_ptr_array_add(option->values, g_strdup(optarg));
+	else
+		*option->value = option->argument ? optarg : option->name;
 	return true;
 }
 

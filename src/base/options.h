@@ -3,9 +3,7 @@
 
 #include "base/error.h"
 
-enum {
-	EXIT_USAGE = 2
-};
+enum { EXIT_USAGE = 2 };
 
 typedef struct {
 	const char *name;
@@ -13,6 +11,7 @@ typedef struct {
 	const char *argument; /* its name in the help; NULL for a flag */
 	const char *help;
 	const char **value; /* receives the argument, or for a flag its name */
+	GPtrArray *values;  /* instead, for an option that can be repeated */
 } Option;
 
 typedef struct {

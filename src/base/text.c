@@ -1,7 +1,7 @@
 #include "base/text.h"
 
 #include <errno.h>
-#include <stdbool.h>
+
 #include <stdio.h>
 
 static bool steers_the_terminal(gunichar character)
@@ -56,6 +56,21 @@ gint64 text_to_number(const char *text)
 	g_ascii_string_to_signed(text ? text + (hexadecimal ? 2 : 0) : "", hexadecimal ? 16 : 10, 0,
 				 G_MAXINT64, &number, NULL);
 	return number;
+}
+
+int text_to_flag(const char *text)
+{
+	static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		if (g_ascii_strcasecmp(text, words[i]) == 0)
+			return (int)(i % 2);
+	return -1;
+}
+
+bool texts_have(const GPtrArray *texts, const char *text)
+{
+	return g_ptr_array_find_with_equal_func((GPtrArray *)texts, text, g_str_equal, NULL);
 }
 
 char *text_after_prefix(const char *lines, const char *prefix)

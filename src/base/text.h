@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* In a variadic function: its arguments, formatted into a new string. */
 #define FORMAT_ARGUMENTS(format)                                    \
@@ -21,6 +22,21 @@ char *text_shorten(const char *text, size_t limit);
 
 /* The number that all of `text` is, in decimal or with 0x. Otherwise, and for NULL, -1. */
 gint64 text_to_number(const char *text);
+
+/* 1 for true, yes or on and 0 for their opposites, in any case; otherwise -1. */
+int text_to_flag(const char *text);
+
+bool texts_have(const GPtrArray *texts, const char *text);
+
+/* "; did you mean 'X'?" with the nearest of `known`, or "" if none is near. */
+char *text_suggest(const char *word, const GPtrArray *known);
+
+/* The name of the first character that word processors put in place of a plain one, or NULL. */
+const char *text_find_oddity(const char *text, const char **at);
+
+/* A file's text as UTF-8, from that or UTF-16, with no byte order mark. What is invalid becomes
+ * U+FFFD. */
+char *text_decode(const char *bytes, size_t size);
 
 /* The rest of the first line that starts with `prefix`, or NULL. */
 char *text_after_prefix(const char *lines, const char *prefix);

@@ -69,6 +69,30 @@ char *duration_format(gint64 duration)
 	return g_strdup_printf("%d%s%d%s", whole, unit->name, rest, unit[1].name);
 }
 
+bool size_parse(const char *text, gint64 *bytes, GError **error)
+{
+	static const char prefixes[] = "bkmgtp";
+	static const char *const endings[] = { "", "i", "ib", "b", NULL };
+	g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
+	const size_t digits = strspn(lower, "0123456789.");
+	g_autofree char *number = g_strndup(lower, digits);
+	const char *unit = lower + digits + strspn(lower + digits, " ");
+	const char *prefix = *unit ? strchr(prefixes, *unit) : NULL;
+	char *end = NULL;
+	double value = g_ascii_strtod(number, &end);
+
+	if (end == number || *end || !prefix || !g_strv_contains(endings, unit + 1) ||
+	    (prefix == prefixes && unit[1]))
+		return fail(error, ERROR_INVALID,
+			    "'%s' is not a size; write it with a unit, like 4 GiB", text);
+	for (; prefix > prefixes; prefix--)
+		value *= g_str_equal(unit + 1, "b") ? 1000 : 1024;
+	if (value >= 0x1p62)
+		return fail(error, ERROR_INVALID, "'%s' is too large", text);
+	*bytes = (gint64)(value + 0.5); // NOLINT(bugprone-incorrect-roundings): it is not negative
+	return true;
+}
+
 char *size_format(gint64 bytes)
 {
 	const gint64 mebibytes = bytes >> 20, tenths = (mebibytes * 10 + 512) / 1024;

@@ -16,6 +16,9 @@ bool duration_parse(const char *text, gint64 *duration, GError **error);
 /* The two largest units: "45s", "1h30m", "2d". */
 char *duration_format(gint64 duration);
 
+/* "4 GiB", "4G" and "4Gi" are binary, and "4 GB" is decimal. A bare number is refused. */
+bool size_parse(const char *text, gint64 *bytes, GError **error);
+
 /* "512 MiB", "7.5 GiB". */
 char *size_format(gint64 bytes);
 

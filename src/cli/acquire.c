@@ -32,7 +32,7 @@ static bool keep(const char *id, GError **error)
 static bool acquire(char **argv, GError **error)
 {
 	const char *json = NULL;
-	Asking asking = { 0 };
+	g_auto(Asking) asking = asking_new();
 	const Option options[] = { ASKING_OPTIONS(asking), JSON_OPTION(&json), { 0 } };
 	char **operands = options_parse(&usage, options, argv, error);
 

@@ -2,7 +2,7 @@
 
 #include "base/exec.h"
 #include "base/text.h"
-#include "core/request.h"
+
 #include "wire/client.h"
 
 typedef struct {
@@ -10,10 +10,23 @@ typedef struct {
 	char *last_reason;
 } Progress;
 
+Asking asking_new(void)
+{
+	return (Asking){ .request = request_new() };
+}
+
+void asking_clear(Asking *asking)
+{
+	request_free(asking->request);
+}
+
 bool asking_is_empty(const Asking *asking)
 {
+	const Request *request = asking->request;
+
 	return !asking->gpus && !asking->time && !asking->wait && !asking->no_wait &&
-	       !asking->numbered;
+	       !asking->numbered && !asking->tenant && !asking->for_user && !request->labels->len &&
+	       !request->matches->len && !request->preferences->len && !request->for_groups->len;
 }
 
 static bool read_count(const char *text, unsigned *count, GError **error)
@@ -28,8 +41,10 @@ static bool read_count(const char *text, unsigned *count, GError **error)
 	return true;
 }
 
-static bool read_request(const Asking *asking, char **command, Request *request, GError **error)
+bool asking_put_request(const Asking *asking, char **command, json_t *message, GError **error)
 {
+	Request *request = asking->request;
+
 	if (asking->gpus && !read_count(asking->gpus, &request->count, error))
 		return false;
 	if (asking->time && !duration_parse(asking->time, &request->time, error))
@@ -42,7 +57,14 @@ static bool read_request(const Asking *asking, char **command, Request *request,
 		request->command = text_shorten(words, REQUEST_MAX_COMMAND);
 	}
 	request->numbered = asking->numbered;
-	return true;
+	request->as_tenant = g_strdup(asking->tenant);
+	request->for_user = g_strdup(asking->for_user);
+	json_object_set_new(message, "request", request_to_json(request));
+
+	/* A mistake in a pattern need not wait for a daemon. */
+	g_autoptr(Request) checked = request_from_json(json_object_get(message, "request"), error);
+
+	return checked;
 }
 
 static bool read_wait(const Asking *asking, gint64 *until, GError **error)
@@ -72,16 +94,14 @@ static bool on_waiting(const char *reason, void *data, GError **error)
 
 json_t *asking_send(const Asking *asking, const char *operation, char **command, GError **error)
 {
-	g_autoptr(Request) request = request_new();
 	g_autoptr(json_t) message = protocol_message(operation);
 	Progress progress = { .command = command };
 	Call call = { .message = message, .on_waiting = on_waiting, .data = &progress };
 
-	if (!read_request(asking, command, request, error) ||
+	if (!asking_put_request(asking, command, message, error) ||
 	    !read_wait(asking, &call.wait_until, error))
 		return NULL;
 	json_object_set_new(message, "token", json_text_take(protocol_token()));
-	json_object_set_new(message, "request", request_to_json(request));
 	g_autoptr(GError) refusal = NULL;
 	json_t *grant = client_call(&call, &refusal);
 

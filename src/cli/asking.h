@@ -1,16 +1,27 @@
-/* The options that make a request, and the asking for a lease, which `run` and `acquire` share. */
+/* The options that make a request, and the asking for a lease, which several commands share. */
 #pragma once
 
-#include "base/json.h"
+#include "core/request.h"
 
 /* As typed. */
 typedef struct {
-	const char *gpus, *time, *wait, *no_wait, *numbered;
+	const char *gpus, *time, *wait, *no_wait, *numbered, *tenant, *for_user;
+	Request *request; /* receives the options that can be repeated */
 } Asking;
+
+Asking asking_new(void);
+void asking_clear(Asking *asking);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Asking, asking_clear)
 
 /* clang-format off */
 #define ASKING_OPTIONS(asking) \
 	{ "gpus", 'n', "N|all", "How many GPUs (default 1)", &(asking).gpus }, \
+	{ "label", 'l', "NAME", "GPUs with this label; repeat it for a union", NULL, (asking).request->labels }, \
+	{ "match", 0, "PATTERN", "Only GPUs that match; repeatable", NULL, (asking).request->matches }, \
+	{ "prefer", 0, "PATTERN", "Favour matches; :WEIGHT at its end is -100 to 100", NULL, (asking).request->preferences }, \
+	{ "tenant", 0, "NAME", "Which of your tenants asks", &(asking).tenant }, \
+	{ "for-user", 0, "NAME", "For someone else (root and launchers)", &(asking).for_user }, \
+	{ "for-group", 0, "NAME", "For a member of this group; repeatable", NULL, (asking).request->for_groups }, \
 	{ "time", 0, "DURATION", "End the lease after this long: 90s, 1h30m, 2d", &(asking).time }, \
 	{ "wait", 0, "DURATION", "Wait at most this long (default: until served)", &(asking).wait }, \
 	{ "no-wait", 0, NULL, "Fail at once if the GPUs are busy", &(asking).no_wait }, \
@@ -18,6 +29,9 @@ typedef struct {
 /* clang-format on */
 
 bool asking_is_empty(const Asking *asking);
+
+/* Puts the request into a message. `command` is what will run in the lease, or NULL. */
+bool asking_put_request(const Asking *asking, char **command, json_t *message, GError **error);
 
 /*
  * Sends the request with `operation`, says on stderr why it waits, and returns the grant. `command`

@@ -5,9 +5,7 @@
 #include "host/probe.h"
 #include "version.h"
 
-enum {
-	CAPTURE_VERSION = 1
-};
+enum { CAPTURE_VERSION = 1 };
 
 static const Usage usage = {
 	.synopsis = "gpuward capture [--mask] [FILE]",
@@ -25,7 +23,8 @@ static json_t *make_capture(const Probe *probe)
 		json_pack("{s:i, s:s}", "capture", CAPTURE_VERSION, "gpuward", GPUWARD_VERSION);
 
 	json_object_update(capture, json_object_get(probe->findings, "capture"));
-	json_object_set_new(capture, "reading", inventory_to_json(inventory, false));
+	json_object_set_new(capture, "reading",
+			    inventory_to_json(inventory, inventory->gpus, false));
 	return capture;
 }
 
@@ -50,7 +49,7 @@ static bool capture(char **argv, GError **error)
 
 	if (!operands || (*operands && !options_expect_end(operands + 1, error)))
 		return false;
-	g_autoptr(Probe) probe = probe_run(DISCOVERY_CAPTURE, error);
+	g_autoptr(Probe) probe = probe_run((DiscoveryOptions){ DISCOVERY_CAPTURE }, error);
 
 	if (!probe)
 		return false;

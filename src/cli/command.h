@@ -13,4 +13,5 @@ typedef struct {
 } Command;
 
 extern const Command list_command, status_command, run_command, acquire_command, release_command,
-	drain_command, resume_command, capture_command;
+	drain_command, resume_command, capture_command, labels_command, explain_command,
+	check_command, reload_command;

@@ -13,10 +13,14 @@ void gpu_view_add(Table *table, const json_t *gpu)
 	table_take(table, memory == UNKNOWN ? NULL : size_format(memory));
 }
 
-void gpu_view_print(Table *table, json_t *gpus)
+void gpu_view_print(Table *table, const json_t *listing)
 {
+	json_t *gpus = json_object_get(listing, "gpus");
+
 	if (json_array_size(gpus) == 0) {
-		puts("This host has no GPU.");
+		puts(json_get_flag(listing, "filtered")
+			     ? "No GPU here is granted to you, or matches."
+			     : "This host has no GPU.");
 		return;
 	}
 	table_print(table);

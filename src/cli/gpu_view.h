@@ -14,4 +14,4 @@
 void gpu_view_add(Table *table, const json_t *gpu);
 
 /* Prints the table, and below it what is wrong with any GPU. */
-void gpu_view_print(Table *table, json_t *gpus);
+void gpu_view_print(Table *table, const json_t *listing);

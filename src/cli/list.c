@@ -1,34 +1,57 @@
+#include <unistd.h>
+
+#include "base/array.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/gpu_view.h"
+#include "cli/local.h"
 #include "cli/output.h"
 #include "cli/topology_view.h"
-#include "host/probe.h"
+#include "core/listing.h"
+#include "core/pattern.h"
+#include "host/people.h"
 #include "wire/client.h"
 
 static const Usage usage = {
-	.synopsis = "gpuward list [--topology] [--json]",
+	.synopsis = "gpuward list [--match PATTERN] [--topology] [--json]",
 	.description = "Show this host's GPUs, in PCI order. It needs no daemon.",
 	.examples = "  gpuward list\n"
 		    "  gpuward list --topology\n"
+		    "  gpuward list --match 'memory >= \"24 GiB\"'\n"
 		    "  gpuward list --json | jq -r '.gpus[].id'",
 };
 
+static json_t *read_here(json_t *matches, bool topology, GError **error)
+{
+	g_autoptr(PolicyFile) file = policy_file_new(NULL);
+	g_autoptr(Inventory) inventory = NULL;
+	g_autoptr(Policy) policy = local_read(file, &inventory, error);
+	g_autoptr(People) people = people_new();
+
+	if (!policy)
+		return NULL;
+	g_autoptr(Person) person = people_by_uid(people, geteuid(), policy->tenants);
+
+	if (policy->tenants)
+		people_add_process_groups(people, person, -1);
+	return listing_make(policy, inventory, person, matches, topology, error);
+}
+
 /* A daemon has the answer at hand, and sees the cards that our own lease would hide from NVML. */
-static json_t *find_gpus(bool topology, GError **error)
+static json_t *find_gpus(const GPtrArray *matches, bool topology, GError **error)
 {
 	g_autoptr(json_t) message = protocol_message("list");
-	const bool other_host = g_getenv("GPUWARD_ROOT") && !g_getenv("GPUWARD_SOCKET");
 
+	array_foreach(const char, text, matches) {
+		g_autoptr(Pattern) pattern = pattern_parse(text, error);
+
+		if (!pattern)
+			return NULL;
+	}
 	json_object_set_new(message, "topology", json_boolean(topology));
-	json_t *result = other_host ? NULL : client_ask_if_running(message);
-
-	if (result)
-		return result;
-	g_autoptr(Probe) probe = probe_run(0, error);
-	g_autoptr(Inventory) inventory = probe ? probe_inventory(probe) : NULL;
-
-	return inventory ? inventory_to_json(inventory, topology) : NULL;
+	json_object_set_new(message, "match", json_texts(matches));
+	return (local_may_ask_daemon() ? client_ask_if_running(message) : NULL)
+		       ?: read_here(json_object_get(message, "match"), topology, error);
 }
 
 static char *name_nodes(const json_t *gpu)
@@ -43,7 +66,7 @@ static char *name_nodes(const json_t *gpu)
 	return g_string_free(names, names->len == 0);
 }
 
-static void print_gpus(json_t *gpus)
+static void print_gpus(const json_t *listing)
 {
 	static const Column columns[] = {
 		GPU_COLUMNS,
@@ -55,7 +78,7 @@ static void print_gpus(json_t *gpus)
 	};
 	g_autoptr(Table) table = table_new(columns);
 
-	json_each(gpu, gpus) {
+	json_each(gpu, json_object_get(listing, "gpus")) {
 		gpu_view_add(table, gpu);
 		if (json_get_text(gpu, "health-reason"))
 			table_add_coloured(table, "failed", RED);
@@ -67,13 +90,15 @@ static void print_gpus(json_t *gpus)
 		table_add(table, json_get_text(gpu, "pci"));
 		table_add(table, json_get_text(gpu, "id"));
 	}
-	gpu_view_print(table, gpus);
+	gpu_view_print(table, listing);
 }
 
 static bool list(char **argv, GError **error)
 {
 	const char *json = NULL, *topology = NULL;
+	g_autoptr(GPtrArray) matches = array_new(g_free);
 	const Option options[] = {
+		{ "match", 0, "PATTERN", "Only the GPUs that match; repeatable", NULL, matches },
 		{ "topology", 0, NULL, "Show how the GPUs are connected", &topology },
 		JSON_OPTION(&json),
 		{ 0 },
@@ -82,7 +107,7 @@ static bool list(char **argv, GError **error)
 
 	if (!operands || !options_expect_end(operands, error))
 		return false;
-	g_autoptr(json_t) result = find_gpus(topology, error);
+	g_autoptr(json_t) result = find_gpus(matches, topology, error);
 
 	if (!result)
 		return false;
@@ -92,7 +117,7 @@ static bool list(char **argv, GError **error)
 	else if (topology && json_array_size(json_object_get(result, "gpus")) > 0)
 		topology_view_print(result);
 	else
-		print_gpus(json_object_get(result, "gpus"));
+		print_gpus(result);
 	return true;
 }
 

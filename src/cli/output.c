@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "wire/client.h"
 
 /* JSON escapes C0 controls in any case. This also covers C1, and marks that reorder text. */
 void output_json(const json_t *value)
@@ -21,4 +22,26 @@ bool output_flush(GError **error)
 {
 	return (fflush(stdout) == 0 && !ferror(stdout)) ||
 	       fail_errno(error, "cannot write the output");
+}
+
+bool output_report(const Usage *usage, char **argv, const char *operation,
+		   void (*print)(const json_t *result), GError **error)
+{
+	const char *json = NULL;
+	const Option options[] = { JSON_OPTION(&json), { 0 } };
+	char **operands = options_parse(usage, options, argv, error);
+
+	if (!operands || !options_expect_end(operands, error))
+		return false;
+	g_autoptr(json_t) message = protocol_message(operation);
+	g_autoptr(json_t) result = client_call(&(Call){ .message = message }, error);
+
+	if (!result)
+		return false;
+	output_warnings(result);
+	if (json)
+		output_json(result);
+	else
+		print(result);
+	return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/options.h"
 
 #define JSON_OPTION(value)                             \
 	{                                              \
@@ -12,6 +13,10 @@ void output_json(const json_t *value);
 
 /* Passes a result's "warnings" on to stderr. */
 void output_warnings(const json_t *result);
+
+/* A whole command that takes only --json, asks the daemon, and prints its result. */
+bool output_report(const Usage *usage, char **argv, const char *operation,
+		   void (*print)(const json_t *result), GError **error);
 
 /* Fails if anything could not be written. */
 bool output_flush(GError **error);

@@ -9,9 +9,7 @@
 #include "cli/output.h"
 #include "wire/client.h"
 
-enum {
-	EXIT_BUSY = 75
-};
+enum { EXIT_BUSY = 75 };
 
 static const Usage usage = {
 	.synopsis = "gpuward run [OPTION...] -- COMMAND [ARGUMENT...]",
@@ -69,7 +67,7 @@ static bool set_variables(const json_t *grant, GError **error)
 static bool run(char **argv, GError **error)
 {
 	const char *lease = NULL;
-	Asking asking = { 0 };
+	g_auto(Asking) asking = asking_new();
 	const Option options[] = {
 		ASKING_OPTIONS(asking),
 		{ "lease", 0, "ID", "Run in a lease that you hold already", &lease },

@@ -1,10 +1,10 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/command.h"
 #include "cli/gpu_view.h"
 #include "cli/output.h"
-#include "wire/client.h"
 
 static const Usage usage = {
 	.synopsis = "gpuward status [--json]",
@@ -48,6 +48,13 @@ static void add_state(Table *table, const json_t *gpu, const json_t *lease)
 				   YELLOW);
 }
 
+static char *name_user(const json_t *request)
+{
+	return g_strjoin("/", json_get_text(request, "tenant") ?: json_get_text(request, "user"),
+			 json_get_text(request, "tenant") ? json_get_text(request, "user") : NULL,
+			 NULL);
+}
+
 static void print_gpus(const json_t *status)
 {
 	static const Column columns[] = {
@@ -64,7 +71,7 @@ static void print_gpus(const json_t *status)
 		table_add(table, json_get_text(lease, "id"));
 		table_add(table, json_get_text(lease, "user"));
 	}
-	gpu_view_print(table, gpus);
+	gpu_view_print(table, status);
 }
 
 static void print_leases(json_t *leases)
@@ -83,7 +90,7 @@ static void print_leases(json_t *leases)
 
 	json_each(lease, leases) {
 		table_add(table, json_get_text(lease, "id"));
-		table_add(table, json_get_text(lease, "user"));
+		table_take(table, name_user(lease));
 		table_add_number(table, (gint64)json_array_size(json_object_get(lease, "gpus")));
 		table_take(table, format_distance(json_get_text(lease, "since"), -1));
 		table_take(table, format_distance(json_get_text(lease, "expires"), 1));
@@ -111,7 +118,7 @@ static void print_waiters(json_t *waiters)
 		const gint64 count = json_get_number(json_object_get(waiter, "request"), "gpus");
 
 		table_add_number(table, json_get_number(waiter, "place"));
-		table_add(table, json_get_text(waiter, "user"));
+		table_take(table, name_user(waiter));
 		table_take(table,
 			   count == UNKNOWN ? g_strdup("all") : g_strdup_printf("%d", (int)count));
 		table_take(table, format_distance(json_get_text(waiter, "since"), -1));
@@ -138,23 +145,7 @@ static void print_status(const json_t *result)
 
 static bool status(char **argv, GError **error)
 {
-	const char *json = NULL;
-	const Option options[] = { JSON_OPTION(&json), { 0 } };
-	char **operands = options_parse(&usage, options, argv, error);
-
-	if (!operands || !options_expect_end(operands, error))
-		return false;
-	g_autoptr(json_t) message = protocol_message("status");
-	g_autoptr(json_t) result = client_call(&(Call){ .message = message }, error);
-
-	if (!result)
-		return false;
-	output_warnings(result);
-	if (json)
-		output_json(result);
-	else
-		print_status(result);
-	return true;
+	return output_report(&usage, argv, "status", print_status, error);
 }
 
 const Command status_command = { "status", "Show who holds the GPUs, and who waits", status };

@@ -9,11 +9,7 @@
 
 #define CUT_MARK ".."
 
-enum {
-	GAP = 2,
-	NARROWEST = 12,
-	USUAL_TERMINAL = 80
-};
+enum { GAP = 2, NARROWEST = 12, USUAL_TERMINAL = 80 };
 
 typedef struct {
 	char *text;

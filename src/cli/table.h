@@ -23,13 +23,7 @@ typedef struct {
 } Column;
 
 /* The parameters of ECMA-48's "select graphic rendition". */
-typedef enum {
-	PLAIN = 0,
-	BOLD = 1,
-	RED = 31,
-	GREEN = 32,
-	YELLOW = 33
-} Colour;
+typedef enum { PLAIN = 0, BOLD = 1, RED = 31, GREEN = 32, YELLOW = 33 } Colour;
 
 typedef struct Table Table;
 

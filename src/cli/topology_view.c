@@ -43,13 +43,15 @@ void topology_view_print(const json_t *list)
 	columns[0] = (Column){ "GPU", COLUMN_RIGHT };
 	columns[1] = (Column){ "NUMA", COLUMN_RIGHT };
 	for (size_t i = 0; i < count; i++) {
-		g_ptr_array_add(titles, g_strdup_printf("%zu", i));
+		g_ptr_array_add(titles,
+				g_strdup_printf("%d", (int)json_get_number(json_array_get(gpus, i),
+									   "index")));
 		columns[2 + i].title = titles->pdata[i];
 	}
 	g_autoptr(Table) table = table_new(columns);
 
 	for (size_t row = 0; row < count; row++) {
-		table_add_number(table, (gint64)row);
+		table_add(table, titles->pdata[row]);
 		table_add_number(table, json_get_number(json_array_get(gpus, row), "numa"));
 		for (size_t column = 0; column < count; column++)
 			add_link(table,

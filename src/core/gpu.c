@@ -6,11 +6,7 @@
 
 #define ADDRESS_PREFIX "pci-"
 
-typedef enum {
-	TEXT,
-	NUMBER,
-	FLAG
-} Kind;
+typedef enum { TEXT, NUMBER, FLAG } Kind;
 
 static const struct field {
 	const char *key;
@@ -32,6 +28,7 @@ static const struct field {
 	{ "parent", TEXT, offsetof(Gpu, parent), true },
 	{ "drained", FLAG, offsetof(Gpu, drained), true },
 	{ "drain-reason", TEXT, offsetof(Gpu, drain_reason), true },
+	{ "delegated-to", TEXT, offsetof(Gpu, delegate), true },
 	{ "ordinal", NUMBER, offsetof(Gpu, ordinal) },
 	{ "part-of", TEXT, offsetof(Gpu, part_of) },
 	{ "instance", NUMBER, offsetof(Gpu, instance) },
@@ -39,6 +36,8 @@ static const struct field {
 	{ "fabric", TEXT, offsetof(Gpu, fabric) },
 	{ "fault", TEXT, offsetof(Gpu, fault) },
 	{ "lost", FLAG, offsetof(Gpu, lost) },
+	{ "silent", FLAG, offsetof(Gpu, silent) },
+	{ "unbound", FLAG, offsetof(Gpu, unbound) },
 	{ "past-fault", TEXT, offsetof(Gpu, past_fault) },
 };
 
@@ -92,6 +91,7 @@ Gpu *gpu_new(const char *pci)
 		.nodes = array_new(node_free),
 		.shared_nodes = array_new(node_free),
 		.peers = array_new(g_free),
+		.labels = array_new(g_free),
 	};
 	return gpu;
 }
@@ -116,6 +116,7 @@ void gpu_free(Gpu *gpu)
 	g_ptr_array_unref(gpu->nodes);
 	g_ptr_array_unref(gpu->shared_nodes);
 	g_ptr_array_unref(gpu->peers);
+	g_ptr_array_unref(gpu->labels);
 	g_free(gpu);
 }
 
@@ -147,6 +148,11 @@ void gpu_set_fault(Gpu *gpu, const char *format, ...)
 	g_autofree char *fault = FORMAT_ARGUMENTS(format);
 
 	gpu_set(&gpu->fault, fault);
+}
+
+const char *gpu_model(const Gpu *gpu)
+{
+	return gpu->name ?: gpu->vendor ?: "unknown";
 }
 
 const char *gpu_trouble(const Gpu *gpu)
@@ -194,7 +200,7 @@ json_t *gpu_to_json(const Gpu *gpu)
 			json_object_set_new(json, field->key, write_field(gpu, field));
 	json_object_set_new(json, "health", json_string(gpu_trouble(gpu) ? "failed" : "healthy"));
 	json_object_set_new(json, "health-reason", json_text(gpu_trouble(gpu)));
-	json_object_set_new(json, "labels", json_array());
+	json_object_set_new(json, "labels", json_texts(gpu->labels));
 	json_object_set_new(json, "nodes", nodes_to_json(gpu->nodes));
 	return json;
 }

@@ -41,13 +41,19 @@ typedef struct {
 	GPtrArray *peers; /* the address at the far end of each NVLink */
 
 	/* What discovery found: */
-	char *fault; /* why it cannot be used, and the cure */
-	bool lost;   /* the fault is the card's own, and worth remembering */
-	bool silent; /* the fault is that its driver has not answered, which may pass */
+	char *fault;  /* why it cannot be used, and the cure */
+	bool lost;    /* the fault is the card's own, and worth remembering */
+	bool silent;  /* the fault is that its driver has not answered, which may pass */
+	bool unbound; /* the fault is that its driver does not have it, so it has no nodes */
 
 	/* What the daemon remembers; see mark.h: */
 	char *past_fault, *drain_reason;
 	bool drained;
+
+	/* What the policy says; see policy.h: */
+	GPtrArray *labels; /* names */
+	char *delegate;
+	bool ignored;
 } Gpu;
 
 /* Until it is given its vendor's id, a GPU is known by its address. */
@@ -66,6 +72,9 @@ bool gpu_is_from(const Gpu *gpu, const char *vendor);
 /* Replaces one of a GPU's texts with a copy of `text`. */
 void gpu_set(char **field, const char *text);
 void gpu_set_fault(Gpu *gpu, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Its name, or failing that its vendor's. */
+const char *gpu_model(const Gpu *gpu);
 
 /* Why it has failed, or NULL. */
 const char *gpu_trouble(const Gpu *gpu);

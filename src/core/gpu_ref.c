@@ -34,10 +34,12 @@ static bool same_address(const char *a, const char *b)
 
 bool gpu_ref_is(const GpuRef *ref, const Gpu *gpu)
 {
-	/* A driver may tell a card's UUID only once it has been opened, and forget it on a fault.
-	 */
-	if (!ref->part_of && !gpu->part_of &&
-	    gpu_id_is_address(ref->id) != gpu_id_is_address(gpu->id))
+	/* The parts of a card share its address, unless they are SR-IOV functions. */
+	const bool own_addresses =
+		!same_address(ref->pci, ref->part_of) && !same_address(gpu->pci, gpu->part_of);
+
+	/* A driver may tell a UUID only once the card has been opened, and forget it on a fault. */
+	if (own_addresses && gpu_id_is_address(ref->id) != gpu_id_is_address(gpu->id))
 		return same_address(ref->pci, gpu->pci);
 	return g_str_equal(ref->id, gpu->id);
 }

@@ -12,11 +12,11 @@ static Gpu *find_gpu(const GpuRef *ref, const Inventory *inventory)
 	return NULL;
 }
 
-static void add_nodes(Grant *grant, const GPtrArray *nodes)
+static void add_nodes(GPtrArray *set, const GPtrArray *nodes)
 {
 	array_foreach(Node, node, nodes)
-		if (!nodes_have(grant->nodes, node->path))
-			g_ptr_array_add(grant->nodes, node);
+		if (!nodes_have(set, node->path))
+			g_ptr_array_add(set, node);
 }
 
 static json_t *list_ids(const GPtrArray *gpus)
@@ -43,7 +43,9 @@ Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 	g_autoptr(GPtrArray) gpus = g_ptr_array_new();
 	Grant *grant = g_new(Grant, 1);
 
-	*grant = (Grant){ .nodes = g_ptr_array_new(), .env = json_object() };
+	*grant = (Grant){ .nodes = g_ptr_array_new(),
+			  .open = g_ptr_array_new(),
+			  .env = json_object() };
 	array_foreach(const GpuRef, ref, lease->gpus) {
 		Gpu *gpu = find_gpu(ref, inventory);
 
@@ -51,9 +53,16 @@ Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 			g_ptr_array_add(gpus, gpu);
 	}
 	array_foreach(const Gpu, gpu, gpus)
-		add_nodes(grant, gpu->nodes);
+		add_nodes(grant->nodes, gpu->nodes);
 	array_foreach(const Gpu, gpu, gpus)
-		add_nodes(grant, gpu->shared_nodes);
+		add_nodes(grant->nodes, gpu->shared_nodes);
+	add_nodes(grant->open, grant->nodes);
+	array_foreach(const Gpu, gpu, inventory->gpus) {
+		if (gpu->ignored) {
+			add_nodes(grant->open, gpu->nodes);
+			add_nodes(grant->open, gpu->shared_nodes);
+		}
+	}
 
 	json_object_set_new(grant->env, "GPUWARD_LEASE", json_sprintf(LEASE_ID, lease->id));
 	json_object_set_new(grant->env, "GPUWARD_GPUS", list_ids(gpus));
@@ -68,6 +77,7 @@ Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 void grant_free(Grant *grant)
 {
 	g_ptr_array_unref(grant->nodes);
+	g_ptr_array_unref(grant->open);
 	json_decref(grant->env);
 	g_free(grant);
 }
@@ -88,7 +98,7 @@ bool grant_is_certain(const Lease *lease, const Inventory *inventory)
 	if (!inventory->listed)
 		return false;
 	array_foreach(const Gpu, gpu, inventory->gpus)
-		if (gpu->fault && lease_covers(lease, gpu))
+		if (gpu->fault && !gpu->unbound && lease_covers(lease, gpu))
 			return grant_is_whole(lease, inventory, NULL);
 	return true;
 }

@@ -32,33 +32,34 @@ void inventory_add(Inventory *inventory, Gpu *gpu)
 	g_ptr_array_add(inventory->gpus, gpu);
 }
 
-static const char *model(const Gpu *gpu)
+GHashTable *gpus_count_models(const GPtrArray *gpus)
 {
-	return gpu->name ?: gpu->vendor ?: "unknown";
+	GHashTable *counts = g_hash_table_new(g_str_hash, g_str_equal);
+
+	array_foreach(const Gpu, gpu, gpus) {
+		const unsigned seen = GPOINTER_TO_UINT(g_hash_table_lookup(counts, gpu_model(gpu)));
+
+		g_hash_table_insert(counts, (char *)gpu_model(gpu), GUINT_TO_POINTER(seen + 1));
+	}
+	return counts;
 }
 
 /* "2 x Tesla M60, 1 x NVIDIA A10" */
 static char *count_models(const GPtrArray *gpus)
 {
-	g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GHashTable) counts = gpus_count_models(gpus);
 	GString *text = g_string_new(NULL);
 	gpointer count;
 
-	array_foreach(const Gpu, gpu, gpus) {
-		unsigned seen = GPOINTER_TO_UINT(g_hash_table_lookup(counts, model(gpu)));
-
-		g_hash_table_insert(counts, (char *)model(gpu), GUINT_TO_POINTER(seen + 1));
-	}
 	array_foreach(const Gpu, gpu, gpus)
-		if (g_hash_table_steal_extended(counts, model(gpu), NULL, &count))
+		if (g_hash_table_steal_extended(counts, gpu_model(gpu), NULL, &count))
 			text_append_item(text, ", ", "%u x %s", GPOINTER_TO_UINT(count),
-					 model(gpu));
+					 gpu_model(gpu));
 	return g_string_free(text, FALSE);
 }
 
-char *inventory_describe(const Inventory *inventory)
+char *gpus_describe(const GPtrArray *gpus)
 {
-	const GPtrArray *gpus = inventory->gpus;
 	unsigned failed = 0;
 
 	if (gpus->len == 0)
@@ -74,26 +75,45 @@ char *inventory_describe(const Inventory *inventory)
 	return g_string_free(text, FALSE);
 }
 
-json_t *inventory_to_json(const Inventory *inventory, bool with_topology)
+json_t *inventory_to_json(const Inventory *inventory, const GPtrArray *shown, bool with_topology)
 {
 	json_t *gpus = json_array();
 
-	array_foreach(const Gpu, gpu, inventory->gpus)
+	array_foreach(const Gpu, gpu, shown)
 		json_array_append_new(gpus, gpu_to_json(gpu));
 	return json_pack("{s:o, s:o, s:o*}", "gpus", gpus, "warnings",
 			 json_texts(inventory->warnings), "topology",
-			 with_topology ? topology_to_json(inventory->gpus) : NULL);
+			 with_topology ? topology_to_json(shown) : NULL);
+}
+
+bool inventory_has_silent_gpu(const Inventory *inventory)
+{
+	array_foreach(const Gpu, gpu, inventory->gpus)
+		if (gpu->silent)
+			return true;
+	return false;
+}
+
+/* nvidia-smi writes an address's domain with more zeros than sysfs, and lspci leaves out 0000. */
+static bool is_address(const char *address, const char *name)
+{
+	const bool has_domain = strchr(name, ':') != strrchr(name, ':');
+	g_autofree char *whole = g_strconcat(has_domain ? "" : "0:", name, NULL);
+
+	return address &&
+	       g_ascii_strcasecmp(address + strspn(address, "0"), whole + strspn(whole, "0")) == 0;
+}
+
+bool gpu_card_goes_by(const Gpu *gpu, const char *name)
+{
+	return gpu->parent &&
+	       (g_ascii_strcasecmp(gpu->parent, name) == 0 || is_address(gpu->part_of, name));
 }
 
 static bool goes_by(const Gpu *gpu, const char *name)
 {
-	g_autofree char *index = g_strdup_printf("%u", gpu->index);
-	const char *const names[] = { index, gpu->id, gpu->pci, gpu->parent, gpu->part_of };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-		if (names[i] && g_ascii_strcasecmp(names[i], name) == 0)
-			return true;
-	return false;
+	return text_to_number(name) == gpu->index || g_ascii_strcasecmp(gpu->id, name) == 0 ||
+	       is_address(gpu->pci, name) || gpu_card_goes_by(gpu, name);
 }
 
 GPtrArray *inventory_find(const Inventory *inventory, const char *name, GError **error)
@@ -101,6 +121,8 @@ GPtrArray *inventory_find(const Inventory *inventory, const char *name, GError *
 	g_autoptr(GPtrArray) named = g_ptr_array_new(), begun = g_ptr_array_new();
 
 	array_foreach(Gpu, gpu, inventory->gpus) {
+		if (gpu->ignored)
+			continue;
 		if (goes_by(gpu, name))
 			g_ptr_array_add(named, gpu);
 		if (*name && g_ascii_strncasecmp(gpu->id, name, strlen(name)) == 0)

@@ -17,11 +17,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inventory, inventory_free)
 /* Takes the GPU and gives it the next index. */
 void inventory_add(Inventory *inventory, Gpu *gpu);
 
-/* "2 GPUs (2 x Tesla M60)", and what ails any of them. */
-char *inventory_describe(const Inventory *inventory);
+/* How many of these GPUs there are of each gpu_model. */
+GHashTable *gpus_count_models(const GPtrArray *gpus);
 
-/* What `list` prints. */
-json_t *inventory_to_json(const Inventory *inventory, bool with_topology);
+/* "2 GPUs (2 x Tesla M60)", and how many of them cannot be used. */
+char *gpus_describe(const GPtrArray *gpus);
+
+/* What `list` prints of those of the inventory's GPUs that are `shown`. */
+json_t *inventory_to_json(const Inventory *inventory, const GPtrArray *shown, bool with_topology);
+
+bool inventory_has_silent_gpu(const Inventory *inventory);
+
+/* Whether `name` means the whole card that this GPU is a part of. */
+bool gpu_card_goes_by(const Gpu *gpu, const char *name);
 
 /*
  * The GPUs that a person means, borrowed: by index, by id or the unique start of one, or all of a

@@ -10,7 +10,7 @@ Lease *lease_new(Request *request, Now now)
 		.request = request,
 		.gpus = array_new(gpu_ref_free),
 		.granted_at = now.wall,
-		.deadline = request->time ? now.monotonic + request->time : FOREVER,
+		.deadline = FOREVER,
 		.kill_at = FOREVER,
 	};
 	return lease;
@@ -57,15 +57,12 @@ static json_t *gpus_to_json(const Lease *lease)
 json_t *lease_to_json(const Lease *lease, uid_t viewer, Now now)
 {
 	const Request *request = lease->request;
-	json_t *json = json_object();
+	json_t *json = json_pack("{s:o}", "id", json_sprintf(LEASE_ID, lease->id));
 	char *expires = NULL;
 
 	if (lease->deadline != FOREVER)
 		expires = moment_format(now.wall + (lease->deadline - now.monotonic));
-	json_object_set_new(json, "id", json_sprintf(LEASE_ID, lease->id));
-	json_object_set_new(json, "user", json_text(request->user));
-	json_object_set_new(json, "uid", json_integer(request->uid));
-	json_object_set_new(json, "tenant", json_null());
+	json_object_update_new(json, request_show(request, viewer));
 	json_object_set_new(json, "holder", json_string(holder_name(request->holder)));
 	json_object_set_new(json, "compute-percent", json_null());
 	json_object_set_new(json, "gpus", gpus_to_json(lease));
@@ -73,7 +70,7 @@ json_t *lease_to_json(const Lease *lease, uid_t viewer, Now now)
 			    json_pack("{s:s, s:s, s:n, s:n}", "confinement",
 				      lease->confined ? "kernel" : "cooperative", "exclusion",
 				      "cooperative", "memory", "compute"));
-	json_object_set_new(json, "request", request_show(request, viewer));
+
 	json_object_set_new(json, "since", json_text_take(moment_format(lease->granted_at)));
 	json_object_set_new(json, "expires", json_text_take(expires));
 	json_object_set_new(json, "ending", json_text(lease->end_reason));

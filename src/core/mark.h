@@ -4,10 +4,7 @@
 #include "core/gpu_ref.h"
 #include "core/inventory.h"
 
-typedef enum {
-	MARK_FAULT,
-	MARK_DRAIN
-} MarkKind;
+typedef enum { MARK_FAULT, MARK_DRAIN } MarkKind;
 
 typedef struct {
 	MarkKind kind;

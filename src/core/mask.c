@@ -3,9 +3,7 @@
 #include "base/text.h"
 
 /* Anything shorter, such as "0" or "N/A", identifies nothing and turns up everywhere. */
-enum {
-	SHORTEST_SECRET = 6
-};
+enum { SHORTEST_SECRET = 6 };
 
 #define UUID "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 

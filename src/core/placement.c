@@ -6,117 +6,188 @@
 
 #define MODEST_MEMORY (4LL << 30)
 
-enum {
-	MAX_HOLDERS_NAMED = 3
-};
-
-static unsigned count_gpus(const Pool *pool, bool (*counts)(const Gpu *gpu))
+static bool has_any_label(const Placement *placement, const Gpu *gpu)
 {
-	unsigned count = 0;
-
-	array_foreach(const Gpu, gpu, pool->inventory->gpus)
-		count += counts(gpu);
-	return count;
+	array_foreach(const Label, label, placement->labels)
+		if (texts_have(gpu->labels, label->name))
+			return true;
+	return placement->labels->len == 0;
 }
 
-static unsigned count_wanted(const Pool *pool, const Request *request)
+char *placement_objection(const Placement *placement, const Gpu *gpu)
 {
-	return request->count == REQUEST_ALL ? MAX(count_gpus(pool, gpu_in_service), 1)
-					     : request->count;
+	if (gpu->ignored)
+		return g_strdup("the policy ignores it");
+	if (!has_any_label(placement, gpu))
+		return g_strdup("it has none of the request's labels");
+	if (gpu->delegate)
+		return g_strdup_printf("only %s hands it out", gpu->delegate);
+	array_foreach(const Pattern, pattern, placement->matches)
+		if (!pattern_matches(pattern, gpu))
+			return g_strdup_printf("it does not match %s",
+					       pattern_mismatch(pattern, gpu));
+	return NULL;
 }
 
-static bool is_drained(const Gpu *gpu)
+static void weigh(Placement *placement, const char *preference)
 {
-	return gpu->drained && gpu_may_return(gpu);
+	int weight = 0;
+	g_autoptr(Pattern) pattern = request_parse_preference(preference, &weight, NULL);
+
+	array_foreach(const Gpu, gpu, placement->gpus)
+		if (pattern_matches(pattern, gpu))
+			placement->candidates[gpu->index].preference += weight;
 }
 
-static bool is_silent(const Gpu *gpu)
+static void count_kin(Placement *placement, const Inventory *inventory)
 {
-	return gpu->silent && !gpu->drained && gpu_may_return(gpu);
+	g_autoptr(GHashTable) counts = gpus_count_models(inventory->gpus);
+
+	array_foreach(const Gpu, gpu, placement->gpus)
+		placement->candidates[gpu->index].kin =
+			GPOINTER_TO_UINT(g_hash_table_lookup(counts, gpu_model(gpu)));
 }
 
-static GPtrArray *list_free(const Pool *pool)
+Placement *placement_new(GPtrArray *labels, const Request *request, const Inventory *inventory)
 {
-	GPtrArray *gpus = g_ptr_array_new();
+	Placement *placement = g_new(Placement, 1);
 
-	array_foreach(Gpu, gpu, pool->inventory->gpus)
-		if (gpu_in_service(gpu) && !pool_holder(pool, gpu))
-			g_ptr_array_add(gpus, gpu);
-	return gpus;
+	*placement = (Placement){
+		.labels = labels,
+		.matches = array_new(pattern_free),
+		.gpus = g_ptr_array_new(),
+		.candidates = g_new0(struct Candidate, inventory->gpus->len),
+	};
+	array_foreach(const char, text, request->matches)
+		g_ptr_array_add(placement->matches, pattern_parse(text, NULL));
+	array_foreach(Gpu, gpu, inventory->gpus) {
+		g_autofree char *objection = placement_objection(placement, gpu);
+
+		placement->candidates[gpu->index].eligible = !objection;
+		if (!objection)
+			g_ptr_array_add(placement->gpus, gpu);
+	}
+	array_foreach(const Label, label, labels)
+		placement->capped |= label->cap < placement->gpus->len;
+	array_foreach(const char, preference, request->preferences)
+		weigh(placement, preference);
+	count_kin(placement, inventory);
+	return placement;
 }
 
-bool placement_possible(const Pool *pool, const Request *request, GError **error)
+void placement_free(Placement *placement)
 {
-	if (count_wanted(pool, request) <= count_gpus(pool, gpu_may_return))
-		return true;
-	g_autofree char *wanted = request_describe(request);
-	g_autofree char *host = inventory_describe(pool->inventory);
-
-	return fail(error, ERROR_IMPOSSIBLE,
-		    "cannot lease %s: this host has %s; see 'gpuward list'", wanted, host);
+	g_ptr_array_unref(placement->labels);
+	g_ptr_array_unref(placement->matches);
+	g_ptr_array_unref(placement->gpus);
+	g_free(placement->candidates);
+	g_free(placement);
 }
 
-bool placement_is_stalled(const Pool *pool, const Request *request)
+bool placement_allows(const Placement *placement, const Gpu *gpu)
 {
-	return count_wanted(pool, request) > count_gpus(pool, gpu_in_service);
+	return placement->candidates[gpu->index].eligible;
+}
+
+/*
+ * Gives a GPU to one of its labels that has room, if need be by moving another GPU on to another of
+ * its own labels. `given` has each label's GPUs.
+ */
+static bool give(const GPtrArray *labels, GPtrArray *given, bool *tried, Gpu *gpu)
+{
+	for (unsigned i = 0; i < labels->len; i++) {
+		const Label *label = labels->pdata[i];
+		GPtrArray *own = given->pdata[i];
+
+		if (tried[i] || !texts_have(gpu->labels, label->name))
+			continue;
+		tried[i] = true;
+		if (own->len < label->cap) {
+			g_ptr_array_add(own, gpu);
+			return true;
+		}
+		for (unsigned other = 0; other < own->len; other++) {
+			if (give(labels, given, tried, own->pdata[other])) {
+				own->pdata[other] = gpu;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+/* Up to `most` GPUs that the caps allow together, the earlier ones before the later. */
+static GPtrArray *take_within_caps(const Placement *placement, const GPtrArray *gpus, unsigned most)
+{
+	const GPtrArray *labels = placement->labels;
+	g_autoptr(GPtrArray) given = array_new(g_ptr_array_unref);
+	GPtrArray *taken = g_ptr_array_new();
+
+	while (given->len < labels->len)
+		g_ptr_array_add(given, g_ptr_array_new());
+	array_foreach(Gpu, gpu, gpus) {
+		g_autofree bool *tried = g_new0(bool, labels->len);
+
+		if (taken->len < most && give(labels, given, tried, gpu))
+			g_ptr_array_add(taken, gpu);
+	}
+	return taken;
+}
+
+unsigned placement_capacity(const Placement *placement, const GPtrArray *gpus)
+{
+	if (!placement->capped)
+		return gpus->len;
+	g_autoptr(GPtrArray) taken = take_within_caps(placement, gpus, UNLIMITED);
+
+	return taken->len;
 }
 
 /* Integrated graphics come first in PCI order, and are rarely what anyone means. */
-static bool is_modest(const Gpu *gpu)
+static int rank(const Placement *placement, const Gpu *gpu)
 {
-	return !gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes <= MODEST_MEMORY;
+	const bool modest = !gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes <= MODEST_MEMORY;
+
+	return placement->candidates[gpu->index].preference * 2 + !modest;
 }
 
-static void spare_the_modest(GPtrArray *gpus, unsigned wanted)
+static int by_index(const void *left, const void *right)
 {
-	unsigned others = 0;
-
-	array_foreach(const Gpu, gpu, gpus)
-		others += !is_modest(gpu);
-	for (unsigned i = gpus->len; others >= wanted && i-- > 0;)
-		if (is_modest(gpus->pdata[i]))
-			g_ptr_array_remove_index(gpus, i);
+	return (int)(*(Gpu *const *)left)->index - (int)(*(Gpu *const *)right)->index;
 }
 
-GPtrArray *placement_choose(const Pool *pool, const Request *request, GError **error)
+static int by_merit(const void *left, const void *right, void *data)
 {
-	if (!placement_possible(pool, request, error))
-		return NULL;
-	g_autoptr(GPtrArray) gpus = list_free(pool);
-	unsigned wanted = count_wanted(pool, request);
+	const Placement *placement = data;
+	const Gpu *a = *(Gpu *const *)left, *b = *(Gpu *const *)right;
 
-	if (gpus->len < wanted) {
-		g_autofree char *use = placement_describe_use(pool);
-
-		fail(error, ERROR_BUSY, "%s", use);
-		return NULL;
-	}
-	spare_the_modest(gpus, wanted);
-	topology_choose(gpus, wanted);
-	return g_steal_pointer(&gpus);
+	return rank(placement, b) - rank(placement, a)
+		       ?: (int)placement->candidates[b->index].kin - (int)placement->candidates[a->index].kin
+			  ?: by_index(left, right);
 }
 
-char *placement_describe_use(const Pool *pool)
+GPtrArray *placement_choose(const Placement *placement, const GPtrArray *gpus, unsigned count)
 {
-	g_autoptr(GPtrArray) free_gpus = list_free(pool);
-	const unsigned drained = count_gpus(pool, is_drained), silent = count_gpus(pool, is_silent);
-	const unsigned usable = count_gpus(pool, gpu_may_return), leases = pool->leases->len;
-	const unsigned named = MIN(leases, MAX_HOLDERS_NAMED);
-	GString *text = g_string_new(NULL);
+	g_autoptr(GPtrArray) sorted = g_ptr_array_new(), tied = g_ptr_array_new();
+	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 
-	g_string_printf(text, "%u of %u GPU%s free", free_gpus->len, usable, plural(usable));
-	if (drained)
-		g_string_append_printf(text, ", %u drained until 'gpuward resume'", drained);
-	if (silent)
-		g_string_append_printf(text, ", %u whose driver does not answer", silent);
-	for (unsigned i = 0; i < named; i++) {
-		const Lease *lease = pool->leases->pdata[i];
-		const char *joint = i == 0 ? "; in use by" : i == leases - 1 ? " and" : ",";
+	g_ptr_array_extend(sorted, (GPtrArray *)gpus, NULL, NULL);
+	g_ptr_array_sort_with_data(sorted, by_merit, (void *)placement);
+	const int last = rank(placement, sorted->pdata[count - 1]);
 
-		g_string_append_printf(text, "%s %s (lease " LEASE_ID ")", joint,
-				       lease->request->user, lease->id);
-	}
-	if (leases > named)
-		g_string_append_printf(text, " and %u more", leases - named);
-	return g_string_free(text, FALSE);
+	array_foreach(Gpu, gpu, sorted)
+		if (rank(placement, gpu) >= last)
+			g_ptr_array_add(rank(placement, gpu) > last ? chosen : tied, gpu);
+	topology_choose(tied, count - chosen->len);
+	g_ptr_array_extend(chosen, tied, NULL, NULL);
+
+	/* If the caps forbid that set, the next best GPUs stand in for those that are too many. */
+	array_foreach(Gpu, gpu, sorted)
+		if (placement->capped && !g_ptr_array_find(chosen, gpu, NULL))
+			g_ptr_array_add(chosen, gpu);
+	GPtrArray *result = placement->capped ? take_within_caps(placement, chosen, count)
+					      : g_steal_pointer(&chosen);
+
+	g_ptr_array_sort(result, by_index);
+	return result;
 }

@@ -1,56 +1,169 @@
-#include "core/queue.h"
-
 #include "base/array.h"
-#include "core/placement.h"
+#include "core/pass.h"
 
-Request *queue_first(const GQueue *queue, const Pool *pool)
+Queue *queue_new(Pool *pool, const Policy *policy)
 {
-	queue_foreach(Request, request, queue)
-		if (!placement_is_stalled(pool, request))
-			return request;
-	return NULL;
+	Queue *queue = g_new(Queue, 1);
+
+	*queue = (Queue){
+		.pool = pool,
+		.policy = policy,
+		.turns = turns_new(),
+		.wishes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.demands = demands_new(),
+		.quota_wakeup = FOREVER,
+	};
+	return queue;
 }
 
-static GPtrArray *decide(const Request *first, const Pool *pool, const Request *request,
-			 unsigned ahead, GError **error)
+void queue_free(Queue *queue)
 {
-	if (!first || first == request || placement_is_stalled(pool, request))
-		return placement_choose(pool, request, error);
-	g_autofree char *wanted = request_describe(first);
-	g_autofree char *more = ahead > 1 ? g_strdup_printf(", and %u more", ahead - 1) : NULL;
-	g_autofree char *use = placement_describe_use(pool);
-
-	fail(error, ERROR_BUSY, "behind %s, who waits for %s%s; %s", first->user, wanted,
-	     more ?: "", use);
-	return NULL;
+	turns_free(queue->turns);
+	g_hash_table_unref(queue->demands);
+	g_hash_table_unref(queue->wishes);
+	g_free(queue);
 }
 
-GPtrArray *queue_decide(const GQueue *queue, const Pool *pool, const Request *request,
-			unsigned ahead, GError **error)
+static bool enter(Queue *queue, Wish *wish, bool new, GError **error)
 {
-	return decide(queue_first(queue, pool), pool, request, ahead, error);
+	if (!wish_resolve(wish, queue->demands, queue->policy, queue->pool->inventory, error))
+		return false;
+	wish->turn.count = wish->demand->count;
+	turns_add(queue->turns, &wish->turn, wish->request,
+		  wish->tenant ? wish->tenant->priority : 0, new);
+	return true;
 }
 
-json_t *queue_to_json(const GQueue *queue, const Pool *pool, uid_t viewer)
+bool queue_add(Queue *queue, Request *request, GError **error)
 {
-	const Request *first = queue_first(queue, pool);
-	json_t *waiters = json_array();
-	unsigned ahead = 0;
+	g_autofree Wish *wish = g_new(Wish, 1);
 
-	queue_foreach(const Request, request, queue) {
-		g_autoptr(GError) reason = NULL;
-		g_autoptr(GPtrArray) gpus = decide(first, pool, request, ahead++, &reason);
-		json_t *json = json_object();
+	*wish = (Wish){ .request = request, .turn = { .data = wish, .serial = queue->arrivals++ } };
+	return enter(queue, wish, true, error) &&
+	       g_hash_table_insert(queue->wishes, request, g_steal_pointer(&wish));
+}
 
-		json_object_set_new(json, "user", json_text(request->user));
-		json_object_set_new(json, "uid", json_integer(request->uid));
-		json_object_set_new(json, "place", json_integer(ahead));
-		json_object_set_new(json, "request", request_show(request, viewer));
-		json_object_set_new(json, "since",
-				    json_text_take(moment_format(request->asked_at)));
-		json_object_set_new(json, "reason",
-				    json_text(gpus ? "its turn has come" : reason->message));
-		json_array_append_new(waiters, json);
+void queue_remove(Queue *queue, const Request *request)
+{
+	Wish *wish = g_hash_table_lookup(queue->wishes, request);
+
+	if (!wish)
+		return;
+	turns_remove(&wish->turn);
+	wish_release(wish, queue->demands);
+	g_hash_table_remove(queue->wishes, request);
+}
+
+unsigned queue_length(const Queue *queue)
+{
+	return g_hash_table_size(queue->wishes);
+}
+
+typedef struct {
+	Pass *pass;
+	const Wish *found;
+} Search;
+
+static bool look_at(Turn *turn, void *data)
+{
+	Search *search = data;
+
+	if (pass_admits(search->pass, turn->data)) {
+		search->found = turn->data;
+		return false;
 	}
-	return waiters;
+	return !pass_go_by(search->pass, turn->data) || pass_has_hope(search->pass);
+}
+
+Request *queue_next(Queue *queue, gint64 now, GPtrArray **gpus)
+{
+	g_auto(Pass) pass = pass_begin(queue, now);
+	Search search = { &pass };
+
+	pass.decides = true;
+	pass_lapse_holds(&pass);
+	if (pass_has_hope(&pass))
+		turns_walk(queue->turns, look_at, &search);
+	queue->quota_wakeup = pass.quota_wakeup;
+	if (!search.found) {
+		pass_start_holds(&pass);
+		return NULL;
+	}
+	*gpus = pass_choose(&pass, search.found);
+	return search.found->request;
+}
+
+Lease *queue_grant(Queue *queue, Request *request, const GPtrArray *gpus, Now now)
+{
+	Wish *wish = g_hash_table_lookup(queue->wishes, request);
+	Lease *lease = lease_new(request, now);
+
+	lease->deadline = wish->time == FOREVER ? FOREVER : now.monotonic + wish->time;
+	array_foreach(const Gpu, gpu, gpus)
+		g_ptr_array_add(lease->gpus, gpu_ref_to(gpu));
+	wish->demand->hold = (Hold){ 0 };
+	turns_charge(&wish->turn);
+	queue_remove(queue, request);
+	return lease;
+}
+
+void queue_add_lease(Queue *queue, Lease *lease)
+{
+	pool_add_lease(queue->pool, lease);
+	turns_hold(queue->turns, lease->request, (int)lease->gpus->len);
+}
+
+void queue_remove_lease(Queue *queue, Lease *lease)
+{
+	pool_remove_lease(queue->pool, lease);
+	turns_hold(queue->turns, lease->request, -(int)lease->gpus->len);
+}
+
+static void note_hold(void *key, void *demand, void *soonest)
+{
+	*(gint64 *)soonest = MIN(*(gint64 *)soonest, ((Demand *)demand)->hold.until ?: FOREVER);
+}
+
+gint64 queue_wakeup(const Queue *queue)
+{
+	gint64 soonest = queue_length(queue) > 0 ? queue->quota_wakeup : FOREVER;
+
+	g_hash_table_foreach(queue->demands, note_hold, &soonest);
+	return soonest;
+}
+
+static int by_arrival(const void *a, const void *b)
+{
+	const gint64 left = ((const Wish *)a)->turn.serial, right = ((const Wish *)b)->turn.serial;
+
+	return (left > right) - (left < right);
+}
+
+/* The old demands point at GPUs and labels that may be gone, so only their holds are read. */
+void queue_review(Queue *queue, const Policy *policy, const QueueReview *review)
+{
+	g_autoptr(GHashTable) old_demands = g_steal_pointer(&queue->demands);
+	g_autoptr(GList) wishes = g_list_sort(g_hash_table_get_values(queue->wishes), by_arrival);
+	g_autoptr(GPtrArray) refused = g_ptr_array_new(), errors = array_new(g_error_free);
+
+	queue->policy = policy;
+	queue->demands = demands_new();
+	for (const GList *link = wishes; link; link = link->next)
+		turns_remove(&((Wish *)link->data)->turn);
+	for (const GList *link = wishes; link; link = link->next) {
+		Wish *wish = link->data;
+		const Demand *old = wish->demand;
+		GError *error = NULL;
+
+		if (review->keeps(wish->request, review->data, &error) &&
+		    enter(queue, wish, false, &error)) {
+			wish->demand->hold = old->hold;
+			continue;
+		}
+		g_ptr_array_add(refused, wish->request);
+		g_ptr_array_add(errors, error);
+		g_hash_table_remove(queue->wishes, wish->request);
+	}
+	for (unsigned i = 0; i < refused->len; i++)
+		review->refuse(refused->pdata[i], errors->pdata[i], review->data);
 }

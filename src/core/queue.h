@@ -1,23 +1,66 @@
 /*
- * The order in which requests are served: first come, first served. Nobody passes a waiter, so no
- * stream of small requests can starve a large one. The exception is a waiter that needs GPUs which
- * are out of service: it keeps its place, and until they are back it holds nobody up.
+ * The requests that wait, and the decision of which is granted next.
  *
- * A queue is a GQueue of Request, which it does not own.
+ * They are looked at in the order of turns.h. One that is over a quota, or needs GPUs that are out
+ * of service, is passed over. One that lacks enough free GPUs holds back those that are free, so
+ * that small requests cannot starve it; but a timed request may use them if it will be done first.
+ *
+ * Holding back is bounded. If the wait outlasts the policy's hold time, the leases in the way are
+ * taken to be services, and nothing is held back until enough of them have ended. Each further hold
+ * is twice as long, so a stream of long jobs cannot starve a request either.
+ *
+ * The queue borrows its pool, its policy and its requests. Times are on the monotonic clock.
  */
 #pragma once
 
+#include "core/policy.h"
 #include "core/pool.h"
 
-/* The waiter whose turn it is, or NULL. */
-Request *queue_first(const GQueue *queue, const Pool *pool);
+typedef struct Queue Queue;
+
+Queue *queue_new(Pool *pool, const Policy *policy);
+void queue_free(Queue *queue);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Queue, queue_free)
+
+/* Fails if the policy forbids the request, or only a repair could meet it. Its tenant must be set.
+ */
+bool queue_add(Queue *queue, Request *request, GError **error);
+void queue_remove(Queue *queue, const Request *request);
+unsigned queue_length(const Queue *queue);
+
+/* The request to be granted now, which stays in the queue, and its GPUs, borrowed; or NULL. */
+Request *queue_next(Queue *queue, gint64 now, GPtrArray **gpus);
+
+/* Takes that request out, and makes its lease, with no id yet. The lease owns the request. */
+Lease *queue_grant(Queue *queue, Request *request, const GPtrArray *gpus, Now now);
+
+/* Leases enter and leave the pool through these, so that they count against their owners. */
+void queue_add_lease(Queue *queue, Lease *lease);
+void queue_remove_lease(Queue *queue, Lease *lease);
+
+/* When queue_next may answer differently with no other change; or FOREVER. */
+gint64 queue_wakeup(const Queue *queue);
 
 /*
- * The GPUs for a request that has `ahead` waiters before it; a newcomer has the whole queue. Fails
- * with ERROR_IMPOSSIBLE, or with ERROR_BUSY and the reason to wait.
+ * To be called at once after the pool's GPUs have changed, or with a new policy. `keeps` sees each
+ * request first, and may set its tenant. `refuse` hears of each that has had to leave the queue.
  */
-GPtrArray *queue_decide(const GQueue *queue, const Pool *pool, const Request *request,
-			unsigned ahead, GError **error);
+typedef struct {
+	bool (*keeps)(Request *request, void *data, GError **error);
+	void (*refuse)(Request *request, const GError *error, void *data);
+	void *data;
+} QueueReview;
 
-/* The waiters as `status` prints them to `viewer`. */
-json_t *queue_to_json(const GQueue *queue, const Pool *pool, uid_t viewer);
+void queue_review(Queue *queue, const Policy *policy, const QueueReview *review);
+
+/* queue_report.c: */
+
+/* Why a request in the queue waits. */
+char *queue_reason(Queue *queue, const Request *request, gint64 now);
+
+/* The waiters as `status` prints them: the viewer's own, and any that want one of `visible`. */
+json_t *queue_to_json(Queue *queue, uid_t viewer, const GPtrArray *visible, gint64 now);
+
+/* What `explain` prints of a request that is not in the queue. Fails if the policy forbids it. */
+json_t *queue_explain(Queue *queue, Request *request, const GPtrArray *visible, gint64 now,
+		      GError **error);

@@ -1,5 +1,6 @@
 #include "core/request.h"
 
+#include "base/array.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -18,18 +19,45 @@ bool holder_from_name(const char *name, Holder *holder)
 	return false;
 }
 
+/* The terms that are a name or a list of texts. */
+static const struct term {
+	const char *key;
+	size_t offset;
+	enum { NAME, NAMES, MATCHES, PREFERENCES } kind;
+} terms[] = {
+	{ "labels", offsetof(Request, labels), NAMES },
+	{ "match", offsetof(Request, matches), MATCHES },
+	{ "prefer", offsetof(Request, preferences), PREFERENCES },
+	{ "tenant", offsetof(Request, as_tenant), NAME },
+	{ "for-user", offsetof(Request, for_user), NAME },
+	{ "for-groups", offsetof(Request, for_groups), NAMES },
+};
+
+#define TEXT(request, term) G_STRUCT_MEMBER(char *, request, (term).offset)
+#define LIST(request, term) G_STRUCT_MEMBER(GPtrArray *, request, (term).offset)
+
 Request *request_new(void)
 {
 	Request *request = g_new0(Request, 1);
 
 	request->count = 1;
+	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
+		if (terms[i].kind != NAME)
+			LIST(request, terms[i]) = array_new(g_free);
 	return request;
 }
 
 void request_free(Request *request)
 {
+	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
+		if (terms[i].kind == NAME)
+			g_free(TEXT(request, terms[i]));
+		else
+			g_ptr_array_unref(LIST(request, terms[i]));
+	g_clear_pointer(&request->asker, person_free);
+	g_clear_pointer(&request->user, person_free);
 	g_free(request->command);
-	g_free(request->user);
+	g_free(request->tenant);
 	g_free(request->token);
 	g_free(request);
 }
@@ -46,7 +74,64 @@ json_t *request_to_json(const Request *request)
 					  : json_null());
 	json_object_set_new(json, "numbered", json_boolean(request->numbered));
 	json_object_set_new(json, "command", json_text(request->command));
+	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
+		json_object_set_new(json, terms[i].key,
+				    terms[i].kind == NAME ? json_text(TEXT(request, terms[i]))
+							  : json_texts(LIST(request, terms[i])));
 	return json;
+}
+
+Pattern *request_parse_preference(const char *text, int *weight, GError **error)
+{
+	enum { USUAL = 50, MOST = 100 };
+	const char *colon = strrchr(text, ':');
+	g_autofree char *tail = g_strstrip(g_strdup(colon ? colon + 1 : ""));
+	gint64 number = USUAL;
+	const bool weighted =
+		colon && g_ascii_string_to_signed(tail, 10, G_MININT64, G_MAXINT64, &number, NULL);
+	g_autofree char *pattern =
+		g_strndup(text, weighted ? (size_t)(colon - text) : strlen(text));
+
+	if (number < -MOST || number > MOST) {
+		fail(error, ERROR_INVALID, "a preference's weight is -%d to %d, not %s", MOST, MOST,
+		     tail);
+		return NULL;
+	}
+	*weight = (int)number;
+	return pattern_parse(pattern, error);
+}
+
+static bool check_text(const struct term *term, const char *text, GError **error)
+{
+	g_autoptr(Pattern) pattern = NULL;
+	int weight = 0;
+
+	if (!text)
+		return fail(error, ERROR_INVALID, "'%s' takes strings", term->key);
+	if (term->kind == MATCHES)
+		return (pattern = pattern_parse(text, error));
+	if (term->kind == PREFERENCES)
+		return (pattern = request_parse_preference(text, &weight, error));
+	return (*text && strlen(text) <= REQUEST_MAX_NAME) ||
+	       fail(error, ERROR_INVALID, "a name in '%s' has 1 to %d bytes", term->key,
+		    REQUEST_MAX_NAME);
+}
+
+static bool read_texts(Request *request, const struct term *term, json_t *value, GError **error)
+{
+	if (term->kind == NAME) {
+		TEXT(request, *term) = g_strdup(json_string_value(value));
+		return check_text(term, json_string_value(value), error);
+	}
+	if (!json_is_array(value) || json_array_size(value) > REQUEST_MAX_ITEMS)
+		return fail(error, ERROR_INVALID, "'%s' is a list of at most %d", term->key,
+			    REQUEST_MAX_ITEMS);
+	json_each(item, value) {
+		if (!check_text(term, json_string_value(item), error))
+			return false;
+		g_ptr_array_add(LIST(request, *term), g_strdup(json_string_value(item)));
+	}
+	return true;
 }
 
 static bool is_within(const json_t *value, gint64 most)
@@ -54,8 +139,11 @@ static bool is_within(const json_t *value, gint64 most)
 	return json_integer_value(value) >= 1 && json_integer_value(value) <= most;
 }
 
-static bool read_term(Request *request, const char *key, const json_t *value, GError **error)
+static bool read_term(Request *request, const char *key, json_t *value, GError **error)
 {
+	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
+		if (g_str_equal(key, terms[i].key))
+			return read_texts(request, &terms[i], value, error);
 	if (g_str_equal(key, "gpus")) {
 		if (g_strcmp0(json_string_value(value), "all") == 0)
 			request->count = REQUEST_ALL;
@@ -103,16 +191,26 @@ Request *request_from_json(json_t *json, GError **error)
 json_t *request_show(const Request *request, uid_t viewer)
 {
 	const char *command = request->command;
-	json_t *json = request_to_json(request);
+	const Person *user = request->user;
+	json_t *shown = request_to_json(request);
 
 	if (command && !request_belongs_to(request, viewer))
-		json_object_set_new(json, "command", json_stringn(command, strcspn(command, " ")));
-	return json;
+		json_object_set_new(shown, "command", json_stringn(command, strcspn(command, " ")));
+	return json_pack("{s:o, s:o, s:o, s:o, s:o}", "user", json_text(user->name), "uid",
+			 json_known(user->uid == NO_ACCOUNT ? UNKNOWN : (gint64)user->uid),
+			 "tenant", json_text(request->tenant), "launcher",
+			 json_text(request_is_for_another(request) ? request->asker->name : NULL),
+			 "request", shown);
 }
 
 bool request_belongs_to(const Request *request, uid_t uid)
 {
-	return uid == 0 || uid == request->uid;
+	return uid == 0 || uid == request->asker->uid || uid == request->user->uid;
+}
+
+bool request_is_for_another(const Request *request)
+{
+	return request->user->uid != request->asker->uid || request->for_groups->len > 0;
 }
 
 char *request_describe(const Request *request)
@@ -131,5 +229,5 @@ gboolean request_equal(const void *a, const void *b)
 {
 	const Request *left = a, *right = b;
 
-	return left->uid == right->uid && g_str_equal(left->token, right->token);
+	return left->asker->uid == right->asker->uid && g_str_equal(left->token, right->token);
 }

@@ -1,15 +1,17 @@
-/* A request: who asks, for how many GPUs, and for how long. */
+/* A request: who asks, for how many GPUs, which ones, and for how long. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/json.h"
+#include "core/pattern.h"
+#include "core/person.h"
 
 enum {
-	REQUEST_ALL = 0, /* as a count: every GPU that can be used */
+	REQUEST_ALL = 0, /* as a count: as many as it may have */
 	REQUEST_MAX_GPUS = 65536,
 	REQUEST_MAX_COMMAND = 256, /* bytes; the command is only for people to read */
 	REQUEST_MAX_TOKEN = 64,
+	REQUEST_MAX_ITEMS = 64, /* in each of its lists */
+	REQUEST_MAX_NAME = 256,
 };
 
 /* What keeps a lease alive. */
@@ -22,17 +24,21 @@ const char *holder_name(Holder holder);
 bool holder_from_name(const char *name, Holder *holder);
 
 typedef struct {
-	/* The terms, which the client chooses. */
+	/* The terms, which the client chooses. Lists hold texts, and a text may be NULL. */
 	unsigned count;
-	gint64 time;   /* or 0 for no limit */
+	gint64 time;   /* or 0 for none */
 	bool numbered; /* CUDA_VISIBLE_DEVICES holds integers even without confinement */
-	char *command; /* or NULL */
+	char *command;
+	GPtrArray *labels, *matches, *preferences;
+	char *as_tenant, *for_user;
+	GPtrArray *for_groups;
 
 	/* The circumstances, which the daemon fills in. */
 	Holder holder;
-	uid_t uid;
-	char *user;
-	char *token; /* tells a request that is sent again from a new one */
+	Person *asker;
+	Person *user; /* whose lease it is: the asker again, unless that is a launcher */
+	char *tenant; /* or NULL: root, and everyone where there are no tenants */
+	char *token;  /* tells a request that is sent again from a new one */
 	gint64 asked_at;
 } Request;
 
@@ -44,16 +50,23 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
 json_t *request_to_json(const Request *request);
 Request *request_from_json(json_t *json, GError **error);
 
-/* The terms as `viewer` may see them. Arguments can hold secrets, so others see only the program.
+/* "PATTERN[:WEIGHT]" */
+Pattern *request_parse_preference(const char *text, int *weight, GError **error);
+
+/*
+ * "user", "uid", "tenant", "launcher", and the terms under "request". Arguments can hold secrets,
+ * so a viewer whose request it is not sees only the command's program.
  */
 json_t *request_show(const Request *request, uid_t viewer);
 
 /* Whether `uid` may act on the request and its lease. */
 bool request_belongs_to(const Request *request, uid_t uid);
 
+bool request_is_for_another(const Request *request);
+
 /* "2 GPUs", "all GPUs". */
 char *request_describe(const Request *request);
 
-/* For hash tables. Two requests are the same if their user and their token are. */
+/* For hash tables. Two requests are the same if their asker and their token are. */
 guint request_hash(const void *request);
 gboolean request_equal(const void *a, const void *b);

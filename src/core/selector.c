@@ -25,12 +25,16 @@ typedef struct {
 	const Selection *selection;
 	const char *vendor;
 	unsigned count;
+	bool sees_others; /* than the lease's, of this vendor */
 	bool has_parts, lacks_uuids;
 } Subset;
 
 static Subset subset_of(const Selection *selection, const char *vendor)
 {
-	Subset subset = { selection, vendor };
+	Subset subset = { selection, vendor, .sees_others = !selection->confined };
+
+	array_foreach(const Gpu, gpu, selection->inventory->gpus)
+		subset.sees_others |= gpu->ignored && gpu_is_from(gpu, vendor);
 
 	array_foreach(const Gpu, gpu, selection->gpus) {
 		if (!gpu_is_from(gpu, vendor))
@@ -54,24 +58,30 @@ static json_t *list_ids(const Subset *subset)
 
 /* A runtime counts the working GPUs that the process can open, in PCI order unless it has its own.
  */
-static json_t *list_ordinals(const Subset *subset)
+static unsigned count_before(const Subset *subset, const Gpu *gpu)
 {
 	const Selection *selection = subset->selection;
-	GString *list = g_string_new(NULL);
-	gint64 counted = 0;
+	unsigned count = 0;
 
-	array_foreach(const Gpu, gpu,
-		      selection->confined ? selection->gpus : selection->inventory->gpus) {
-		const bool leased = g_ptr_array_find((GPtrArray *)selection->gpus, gpu, NULL);
-		const bool own_order = !selection->confined && gpu->ordinal != UNKNOWN;
+	array_foreach(const Gpu, other, selection->inventory->gpus) {
+		const bool before = gpu->ordinal == UNKNOWN ? other->index < gpu->index
+							    : other->ordinal != UNKNOWN &&
+								      other->ordinal < gpu->ordinal;
 
-		if (!gpu_is_from(gpu, subset->vendor) || (gpu->fault && !leased))
-			continue;
-		if (leased)
-			text_append_item(list, ",", "%d",
-					 (int)(own_order ? gpu->ordinal : counted));
-		counted++;
+		if (before && gpu_is_from(other, subset->vendor))
+			count += g_ptr_array_find((GPtrArray *)selection->gpus, other, NULL) ||
+				 (!other->fault && (!selection->confined || other->ignored));
 	}
+	return count;
+}
+
+static json_t *list_ordinals(const Subset *subset)
+{
+	GString *list = g_string_new(NULL);
+
+	array_foreach(const Gpu, gpu, subset->selection->gpus)
+		if (gpu_is_from(gpu, subset->vendor))
+			text_append_item(list, ",", "%u", count_before(subset, gpu));
 	return json_text_take(g_string_free(list, FALSE));
 }
 
@@ -93,7 +103,7 @@ static void set_rocm(const Subset *amd, bool beside_cuda, json_t *env)
 {
 	if (beside_cuda)
 		json_object_set_new(env, "HIP_VISIBLE_DEVICES", list_ordinals(amd));
-	else if (!amd->selection->confined)
+	else if (amd->sees_others)
 		json_object_set_new(env, "ROCR_VISIBLE_DEVICES",
 				    amd->has_parts || amd->lacks_uuids ? list_ordinals(amd)
 								       : list_ids(amd));
@@ -117,6 +127,6 @@ void selector_set(const Selection *selection, json_t *env)
 		set_cuda(&nvidia, env);
 	if (amd.count)
 		set_rocm(&amd, nvidia.count > 0, env);
-	if (intel.count && !selection->confined)
+	if (intel.count && intel.sees_others)
 		set_level_zero(&intel, env);
 }

@@ -15,7 +15,7 @@ extern const char *const selector_names[];
 typedef struct {
 	const GPtrArray *gpus; /* of the lease, in PCI order */
 	const Inventory *inventory;
-	bool confined; /* the runtimes will see these GPUs and no others */
+	bool confined; /* the runtimes will see these GPUs, and no others but ignored ones */
 	bool numbered; /* CUDA is to get integers wherever it can take them */
 } Selection;
 

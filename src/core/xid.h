@@ -9,9 +9,7 @@
  */
 #define XID_APPLICATION_DEFAULT "13,31,43,45,63,68,92,94,109"
 
-enum {
-	XID_LIMIT = 1024
-};
+enum { XID_LIMIT = 1024 };
 
 typedef struct {
 	bool has[XID_LIMIT];

@@ -28,22 +28,30 @@ static bool inspect(const Broker *broker, uid_t uid, const Grant *grant, GPtrArr
 	return true;
 }
 
-bool access_grant(const Broker *broker, const Lease *lease, const Grant *grant, GError **error)
+static bool grant_to(const Broker *broker, const Lease *lease, const Grant *grant, uid_t uid,
+		     GError **error)
 {
 	g_autoptr(GPtrArray) ours = g_ptr_array_new();
 	g_autoptr(GPtrArray) missing = array_new(g_free);
-	const uid_t uid = lease->request->uid;
 
-	/* Only root can change the nodes, and any other daemon has only its own user. */
-	if (geteuid() != 0)
-		return true;
 	if (!inspect(broker, uid, grant, ours, missing, error) ||
-	    !ledger_add_acls(broker->ledger, lease, ours, error))
+	    !ledger_add_acls(broker->ledger, lease->id, uid, ours, error))
 		return false;
 	array_foreach(const char, path, missing)
 		if (!node_acl_add(path, uid, error))
 			return false;
 	return true;
+}
+
+/* A launcher and the user whom it named can both run in the lease. */
+bool access_grant(const Broker *broker, const Lease *lease, const Grant *grant, GError **error)
+{
+	const uid_t asker = lease->request->asker->uid, user = lease->request->user->uid;
+
+	/* Only root can change the nodes, and any other daemon has only its own user. */
+	return geteuid() != 0 || (grant_to(broker, lease, grant, asker, error) &&
+				  (user == asker || user == NO_ACCOUNT ||
+				   grant_to(broker, lease, grant, user, error)));
 }
 
 /* A reboot makes /dev anew as a rule, and then an entry for the same user is someone else's. */

@@ -12,11 +12,13 @@
 #include "daemon/waiter.h"
 #include "host/cgroup.h"
 
+#define NOTICEABLE (2 * SECOND)
+
 typedef struct {
 	Broker *broker;
 	Connection *connection;
 	Handler handler;
-	Watch timer;
+	Watch timer, notice;
 } Parked;
 
 static void parked_free(void *data)
@@ -25,6 +27,7 @@ static void parked_free(void *data)
 
 	g_queue_remove(&parked->broker->parked, parked);
 	watch_clear(&parked->timer);
+	watch_clear(&parked->notice);
 	g_free(parked);
 }
 
@@ -36,7 +39,7 @@ static void peek(Broker *broker)
 	if (inventory) {
 		inventory->listed = false;
 		pool_set_inventory(broker->pool, inventory);
-		marks_apply(broker->marks, inventory);
+		broker_review(broker);
 	}
 }
 
@@ -47,6 +50,11 @@ static void unpark(void *data)
 	parked_free(data);
 	peek(parked.broker);
 	parked.handler(parked.broker, parked.connection);
+}
+
+static void tell_parked(void *parked)
+{
+	connection_notify(((Parked *)parked)->connection, "the GPUs' drivers are slow to answer");
 }
 
 void broker_when_surveyed(Broker *broker, Connection *connection, Handler handler, gint64 until)
@@ -61,6 +69,7 @@ void broker_when_surveyed(Broker *broker, Connection *connection, Handler handle
 	g_queue_push_tail(&broker->parked, parked);
 	connection_hold(connection, parked_free, parked);
 	watch_time(&parked->timer, until, unpark, parked);
+	watch_time(&parked->notice, g_get_monotonic_time() + NOTICEABLE, tell_parked, parked);
 }
 
 static void each_holding(const Broker *broker, void (*visit)(Holding *holding))
@@ -83,14 +92,6 @@ static void adopt(Broker *broker, Inventory *inventory)
 	each_holding(broker, holding_follow_nodes);
 }
 
-static bool has_silent_gpu(const Inventory *inventory)
-{
-	array_foreach(const Gpu, gpu, inventory->gpus)
-		if (gpu->silent)
-			return true;
-	return !inventory->listed;
-}
-
 static void on_surveyed(Inventory *inventory, void *data)
 {
 	Broker *broker = data;
@@ -103,8 +104,7 @@ static void on_surveyed(Inventory *inventory, void *data)
 	/* A handler may call for another probe, and then the rest wait for that too. */
 	while (broker->parked.head && survey_is_fresh(broker->survey))
 		unpark(g_queue_peek_head(&broker->parked));
-	if (broker->queue.length > 0 && has_silent_gpu(broker->pool->inventory))
-		survey_recheck(broker->survey, false);
+	waiters_await_return(broker);
 }
 
 static void on_dispatch(void *broker)
@@ -114,8 +114,12 @@ static void on_dispatch(void *broker)
 
 void broker_changed(Broker *broker)
 {
-	if (!g_queue_is_empty(&broker->queue))
+	const bool waited_for = queue_length(broker->queue) > 0;
+
+	if (waited_for)
 		watch_time(&broker->dispatch, 0, on_dispatch, broker);
+	if (waited_for && inventory_has_silent_gpu(broker->pool->inventory))
+		survey_recheck(broker->survey, false);
 	survey_set_vigilant(broker->survey, !broker_is_idle(broker));
 	sentry_review(broker->sentry);
 	broker_note_activity(broker);
@@ -126,10 +130,43 @@ void broker_catch_up(Broker *broker)
 	each_holding(broker, holding_settle);
 }
 
-void broker_reload(Broker *broker)
+static void review(Broker *broker, bool new_policy)
 {
-	g_hash_table_remove_all(broker->user_names);
+	marks_apply(broker->marks, broker->pool->inventory);
+	policy_apply(broker->policy, broker->pool->inventory);
+	waiters_review(broker, new_policy);
+	broker_changed(broker);
+}
+
+void broker_review(Broker *broker)
+{
+	review(broker, false);
+}
+
+static bool load_policy(Broker *broker, GError **error)
+{
+	Policy *policy = policy_file_load(broker->policy_file, broker->host, NULL, error);
+
+	if (!policy)
+		return false;
+	array_foreach(const char, warning, policy->warnings)
+		say("warning: %s", warning);
+	broker->policy = policy;
+	return true;
+}
+
+bool broker_reload(Broker *broker, GError **error)
+{
+	Policy *old = broker->policy;
+
+	people_forget(broker->people);
+	if (!load_policy(broker, error))
+		return fail_within(error, "the old policy stays in force");
+	review(broker, true);
+	policy_free(old);
 	survey_renew(broker->survey);
+	say("reloaded %s", broker->policy_file->path);
+	return true;
 }
 
 void broker_note_activity(const Broker *broker)
@@ -140,7 +177,7 @@ void broker_note_activity(const Broker *broker)
 
 bool broker_is_idle(const Broker *broker)
 {
-	return broker->pool->leases->len == 0 && broker->queue.length == 0;
+	return broker->pool->leases->len == 0 && g_hash_table_size(broker->waiters) == 0;
 }
 
 static void prepare_confinement(Broker *broker)
@@ -194,24 +231,27 @@ static bool recover(Broker *broker, GError **error)
 	return true;
 }
 
-Broker *broker_new(const Host *host, const char *state_dir, const XidSet *application_xids,
-		   GError **error)
+Broker *broker_new(const BrokerSetup *setup, GError **error)
 {
 	g_autoptr(Broker) broker = g_new(Broker, 1);
 
 	*broker = (Broker){
-		.host = host,
+		.host = setup->host,
+		.policy_file = setup->policy_file,
 		.pool = pool_new(),
-		.user_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.people = people_new(),
 		.hierarchy_fd = -1,
 		.holdings = g_hash_table_new(g_int64_hash, g_int64_equal),
 		.jobs_per_user = tally_new("running jobs"),
 		.waiters = g_hash_table_new(request_hash, request_equal),
 	};
-	broker->survey = survey_new(host, on_surveyed, broker);
-	broker->sentry = sentry_new(broker, application_xids);
+	broker->survey = survey_new(setup->host, &broker->policy, on_surveyed, broker);
+	broker->sentry = sentry_new(broker, &setup->application_xids);
+	if (!load_policy(broker, error))
+		return NULL;
+	broker->queue = queue_new(broker->pool, broker->policy);
 	prepare_confinement(broker);
-	if (!open_ledger(broker, state_dir, error) || !recover(broker, error))
+	if (!open_ledger(broker, setup->state_dir, error) || !recover(broker, error))
 		return NULL;
 	survey_renew(broker->survey);
 	return g_steal_pointer(&broker);
@@ -230,7 +270,10 @@ void broker_free(Broker *broker)
 	survey_free(broker->survey);
 	sentry_free(broker->sentry);
 	g_clear_pointer(&broker->marks, g_ptr_array_unref);
-	g_hash_table_unref(broker->user_names);
+	people_free(broker->people);
+	watch_clear(&broker->hold_timer);
+	g_clear_pointer(&broker->queue, queue_free);
+	g_clear_pointer(&broker->policy, policy_free);
 	pool_free(broker->pool);
 	g_clear_pointer(&broker->ledger, ledger_close);
 	g_clear_pointer(&broker->filters, device_filters_free);

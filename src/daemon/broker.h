@@ -4,12 +4,14 @@
  */
 #pragma once
 
-#include "core/pool.h"
+#include "core/queue.h"
 #include "daemon/connection.h"
 #include "daemon/sentry.h"
 #include "daemon/survey.h"
 #include "daemon/tally.h"
 #include "host/device_filter.h"
+#include "host/people.h"
+#include "host/policy_file.h"
 #include "ledger/ledger.h"
 
 typedef struct Broker Broker;
@@ -21,7 +23,9 @@ struct Broker {
 	Survey *survey;
 	Sentry *sentry;
 	GPtrArray *marks;
-	GHashTable *user_names; /* uid to name */
+	People *people;
+	const PolicyFile *policy_file;
+	Policy *policy;
 
 	/* Either these two are set, or `unconfined` says why jobs cannot be confined. */
 	int hierarchy_fd;
@@ -30,19 +34,25 @@ struct Broker {
 
 	GHashTable *holdings; /* lease id to Holding */
 	Tally *jobs_per_user;
-	GQueue queue;	     /* Request, in the order of service */
+	Queue *queue;
+	GQueue restored;     /* Waiter, from the ledger, until there are GPUs to queue for */
 	GHashTable *waiters; /* Request, by user and token, to Waiter */
 	GQueue parked;	     /* messages that wait for a probe */
-	Watch dispatch;
-	bool gpus_changed; /* since the queue was last served */
+	Watch dispatch, hold_timer;
 
 	Callback on_activity; /* optional */
 	void *activity_data;
 };
 
-/* Opens the ledger and carries on from where the last daemon stopped. */
-Broker *broker_new(const Host *host, const char *state_dir, const XidSet *application_xids,
-		   GError **error);
+typedef struct {
+	const Host *host;
+	const PolicyFile *policy_file;
+	const char *state_dir;
+	XidSet application_xids;
+} BrokerSetup;
+
+/* Reads the policy, opens the ledger, and carries on from where the last daemon stopped. */
+Broker *broker_new(const BrokerSetup *setup, GError **error);
 
 /* Leaves every lease, job and waiter as it is, for the next daemon. */
 void broker_free(Broker *broker);
@@ -60,8 +70,11 @@ typedef void (*Handler)(Broker *broker, Connection *connection);
 /* Calls the handler once the inventory is fresh, or at `until` with what is known by then. */
 void broker_when_surveyed(Broker *broker, Connection *connection, Handler handler, gint64 until);
 
-/* Forgets what it has learnt of the GPUs and the users. */
-void broker_reload(Broker *broker);
+/* To be called at once after the GPUs or their marks have changed. */
+void broker_review(Broker *broker);
+
+/* Reads the policy, the GPUs and the users again. After an error the old policy stays. */
+bool broker_reload(Broker *broker, GError **error);
 
 void broker_note_activity(const Broker *broker);
 

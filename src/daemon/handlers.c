@@ -10,10 +10,17 @@ static const struct operation {
 	Operation *perform;
 	gint64 patience; /* with a stale inventory, before it makes do; 0 if it needs none */
 } operations[] = {
-	{ "list", op_list, FOREVER },	{ "status", op_status, A_MOMENT },
-	{ "drain", op_drain, FOREVER }, { "resume", op_resume, FOREVER },
-	{ "run", op_run, FOREVER },	{ "acquire", op_acquire, FOREVER },
-	{ "join", op_join, FOREVER },	{ "keep", op_keep, 0 },
+	{ "list", op_list, FOREVER },
+	{ "status", op_status, A_MOMENT },
+	{ "drain", op_drain, FOREVER },
+	{ "resume", op_resume, FOREVER },
+	{ "run", op_run, FOREVER },
+	{ "acquire", op_acquire, FOREVER },
+	{ "join", op_join, FOREVER },
+	{ "labels", op_labels, FOREVER },
+	{ "explain", op_explain, FOREVER },
+	{ "reload", op_reload, 0 },
+	{ "keep", op_keep, 0 },
 	{ "release", op_release, 0 },
 };
 

@@ -3,13 +3,6 @@
 #include "base/array.h"
 #include "base/text.h"
 
-static void apply(Broker *broker)
-{
-	marks_apply(broker->marks, broker->pool->inventory);
-	broker->gpus_changed = true;
-	broker_changed(broker);
-}
-
 /* A fault takes effect even if it cannot be stored. The first one on a GPU is the one to know. */
 static void add_fault(Broker *broker, GpuRef *gpu, const char *reason)
 {
@@ -20,14 +13,14 @@ static void add_fault(Broker *broker, GpuRef *gpu, const char *reason)
 	if (!ledger_put_mark(broker->ledger, mark, &error))
 		say("%s", error->message);
 	g_ptr_array_add(broker->marks, mark);
-	apply(broker);
+	broker_review(broker);
 }
 
 void health_review(Broker *broker)
 {
-	apply(broker);
+	broker_review(broker);
 	array_foreach(const Gpu, gpu, broker->pool->inventory->gpus)
-		if (gpu->lost && !gpu->past_fault)
+		if (gpu->lost && !gpu->ignored && !gpu->past_fault)
 			add_fault(broker, gpu_ref_to(gpu), gpu->fault);
 }
 
@@ -46,15 +39,17 @@ void health_note_fault(Broker *broker, const char *pci, gint64 instance, const c
 	}
 }
 
-bool health_drain(Broker *broker, const GPtrArray *gpus, const char *reason, GError **error)
+bool health_drain(Broker *broker, const char *name, const GPtrArray *gpus, const char *reason,
+		  GError **error)
 {
 	bool stored = true;
 
 	array_foreach(const Gpu, gpu, gpus) {
-		/* Several are all of a card, which is to stay drained however it is split. */
-		g_autoptr(Mark) mark =
-			mark_new(MARK_DRAIN, gpus->len > 1 ? gpu_ref_to_card(gpu) : gpu_ref_to(gpu),
-				 reason, g_get_real_time());
+		/* A card is to stay drained however it is split. */
+		g_autoptr(Mark) mark = mark_new(MARK_DRAIN,
+						gpu_card_goes_by(gpu, name) ? gpu_ref_to_card(gpu)
+									    : gpu_ref_to(gpu),
+						reason, g_get_real_time());
 
 		if (!(stored = ledger_put_mark(broker->ledger, mark, error)))
 			break;
@@ -67,7 +62,7 @@ bool health_drain(Broker *broker, const GPtrArray *gpus, const char *reason, GEr
 		}
 		g_ptr_array_add(broker->marks, g_steal_pointer(&mark));
 	}
-	apply(broker);
+	broker_review(broker);
 	return stored;
 }
 
@@ -76,7 +71,9 @@ static bool concerns(const Mark *mark, const GPtrArray *gpus, const char *name)
 	if (!gpus)
 		return g_ascii_strcasecmp(mark->gpu->id, name) == 0;
 	array_foreach(const Gpu, gpu, gpus)
-		if (gpu_ref_overlaps(mark->gpu, gpu))
+		if (gpu_ref_overlaps(mark->gpu, gpu) ||
+		    (gpu_card_goes_by(gpu, name) &&
+		     g_strcmp0(mark->gpu->part_of, gpu->part_of) == 0))
 			return true;
 	return false;
 }
@@ -97,6 +94,6 @@ bool health_resume(Broker *broker, const char *name, GError **error)
 		say("%s is resumed", mark->gpu->id);
 		g_ptr_array_remove_index(broker->marks, i);
 	}
-	apply(broker);
+	broker_review(broker);
 	return !cause || fail(error, cause->code, "%s", cause->message);
 }

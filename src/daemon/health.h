@@ -9,7 +9,9 @@ void health_review(Broker *broker);
 /* `instance` is a MIG GPU instance of the card, or UNKNOWN for all of it. */
 void health_note_fault(Broker *broker, const char *pci, gint64 instance, const char *reason);
 
-bool health_drain(Broker *broker, const GPtrArray *gpus, const char *reason, GError **error);
+/* `gpus` are those that `name` means. */
+bool health_drain(Broker *broker, const char *name, const GPtrArray *gpus, const char *reason,
+		  GError **error);
 
 /*
  * Removes the marks on the GPUs that `name` means and on their cards, or on a GPU with that id

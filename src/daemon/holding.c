@@ -73,7 +73,7 @@ static Holding *holding_new(Broker *broker, Lease *lease, ProcessId asker_id, Pr
 		.listeners = array_new(g_free),
 	};
 	g_hash_table_insert(broker->holdings, &lease->id, holding);
-	pool_add_lease(broker->pool, lease);
+	queue_add_lease(broker->queue, lease);
 	if (asker)
 		watch_fd(&holding->asker_exit, asker->fd, G_IO_IN, on_change, holding);
 	set_timer(holding);
@@ -89,7 +89,7 @@ static void drop_asker(Holding *holding)
 void holding_free(Holding *holding)
 {
 	g_hash_table_remove(holding->broker->holdings, &holding->lease->id);
-	pool_remove_lease(holding->broker->pool, holding->lease);
+	queue_remove_lease(holding->broker->queue, holding->lease);
 	drop_asker(holding);
 	watch_clear(&holding->timer);
 	g_ptr_array_unref(holding->jobs);
@@ -112,19 +112,12 @@ static void add_job(Holding *holding, Job *job)
 	note_confinement(holding);
 }
 
-Holding *holding_open(Broker *broker, Request **request, const GPtrArray *gpus, Process *asker,
-		      GError **error)
+Holding *holding_open(Broker *broker, Lease *lease, Process *asker, GError **error)
 {
-	g_autoptr(Lease) lease = lease_new(*request, now_read());
-
-	array_foreach(const Gpu, gpu, gpus)
-		g_ptr_array_add(lease->gpus, gpu_ref_to(gpu));
-	if (!ledger_add_lease(broker->ledger, lease, asker->id, error)) {
-		lease->request = NULL;
-		return NULL;
-	}
-	*request = NULL;
-	return holding_new(broker, g_steal_pointer(&lease), asker->id, process_ref(asker));
+	if (ledger_add_lease(broker->ledger, lease, asker->id, error))
+		return holding_new(broker, lease, asker->id, process_ref(asker));
+	lease_free(lease);
+	return NULL;
 }
 
 bool holding_restore(Broker *broker, Entry *entry, GError **error)
@@ -204,7 +197,8 @@ static json_t *describe_grant(const Holding *holding, const Grant *grant, const 
 		json_array_append_new(
 			warnings,
 			json_sprintf("not confined, only variables are set: %s", unconfined));
-	json_object_set_new(result, "lease", lease_to_json(lease, lease->request->uid, now_read()));
+	json_object_set_new(result, "lease",
+			    lease_to_json(lease, lease->request->asker->uid, now_read()));
 	json_object_set_new(result, "warnings", warnings);
 	return result;
 }

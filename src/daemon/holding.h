@@ -11,9 +11,8 @@
 
 typedef struct Holding Holding;
 
-/* Records a lease on `gpus`. Takes the request if it succeeds. */
-Holding *holding_open(Broker *broker, Request **request, const GPtrArray *gpus, Process *asker,
-		      GError **error);
+/* Takes a new lease, and records it. */
+Holding *holding_open(Broker *broker, Lease *lease, Process *asker, GError **error);
 
 /* Takes up a lease that an earlier daemon left. */
 bool holding_restore(Broker *broker, Entry *entry, GError **error);

@@ -6,15 +6,18 @@ static Job *job_new(Broker *broker, const Lease *lease, const Tracker *tracker)
 {
 	Job *job = g_new(Job, 1);
 
-	*job = (Job){ .broker = broker, .tracker = tracker, .uid = lease->request->uid };
-	tally_add(broker->jobs_per_user, job->uid);
+	*job = (Job){ .broker = broker,
+		      .tracker = tracker,
+		      .uid = lease->request->user->uid,
+		      .asker_uid = lease->request->asker->uid };
+	tally_add(broker->jobs_per_user, job->asker_uid);
 	return job;
 }
 
 Job *job_start(Broker *broker, const Lease *lease, const Caller *caller, Grant *grant,
 	       GError **error)
 {
-	if (!tally_has_room(broker->jobs_per_user, lease->request->uid, error))
+	if (!tally_has_room(broker->jobs_per_user, lease->request->asker->uid, error))
 		return NULL;
 	g_autoptr(Job) job =
 		job_new(broker, lease, broker->unconfined ? &tag_tracker : &cgroup_tracker);
@@ -46,7 +49,7 @@ Job *job_restore(Broker *broker, const Lease *lease, JobRecord *record)
 
 void job_free(Job *job)
 {
-	tally_remove(job->broker->jobs_per_user, job->uid);
+	tally_remove(job->broker->jobs_per_user, job->asker_uid);
 	watch_clear(&job->recheck);
 	watch_clear(&job->watch);
 	g_clear_pointer(&job->first, process_unref);

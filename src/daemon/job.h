@@ -30,11 +30,11 @@ struct Job {
 	Broker *broker;
 	const Tracker *tracker;
 	JobRecord record;
-	uid_t uid;
-	bool confined;	  /* its device filter has been read back */
-	Process *first;	  /* NULL once it has ended */
-	Cgroup *cgroup;	  /* cgroup_tracker's */
-	Process *witness; /* tag_tracker's: one of the processes that remain */
+	uid_t uid, asker_uid; /* its lease's user, and who asked for that */
+	bool confined;	      /* its device filter has been read back */
+	Process *first;	      /* NULL once it has ended */
+	Cgroup *cgroup;	      /* cgroup_tracker's */
+	Process *witness;     /* tag_tracker's: one of the processes that remain */
 	Watch watch, recheck;
 	Callback on_change; /* the job may be over */
 	void *data;

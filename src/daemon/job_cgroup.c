@@ -13,7 +13,7 @@
 
 static GBytes *compile(const Broker *broker, const Grant *grant)
 {
-	return device_program_compile(broker->pool->inventory->majors, grant->nodes);
+	return device_program_compile(broker->pool->inventory->majors, grant->open);
 }
 
 static bool confine(Job *job, const Caller *caller, const Grant *grant, GError **error)

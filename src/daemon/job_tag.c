@@ -10,9 +10,7 @@
 #include "wire/protocol.h"
 
 /* A process that forks and exits while we look hands on to one that our list does not have. */
-enum {
-	MAX_LISTINGS = 8
-};
+enum { MAX_LISTINGS = 8 };
 
 static bool start(Job *job, const Caller *caller, Grant *grant, GError **error)
 {
@@ -29,7 +27,7 @@ static Process *open_if_member(const Job *job, int proc_fd, const char *name)
 {
 	struct stat facts;
 
-	if (fstatat(proc_fd, name, &facts, 0) < 0 || (facts.st_uid != job->uid && geteuid() != 0))
+	if (fstatat(proc_fd, name, &facts, 0) < 0 || (facts.st_uid != geteuid() && geteuid() != 0))
 		return NULL;
 	g_autoptr(Process) process = process_open((pid_t)g_ascii_strtoll(name, NULL, 10), NULL);
 
@@ -38,7 +36,8 @@ static Process *open_if_member(const Job *job, int proc_fd, const char *name)
 	g_autofree char *tag = process_getenv(process, JOB_VARIABLE);
 	/* Root's daemon signals these, and must do so only to whom the user could. */
 	const bool member = g_strcmp0(tag, job->record.name) == 0 &&
-			    (job->uid == 0 || process_uid(process) == job->uid);
+			    (job->uid == 0 || process_uid(process) == job->uid ||
+			     process_uid(process) == job->asker_uid);
 
 	return member && process_is_alive(process) ? g_steal_pointer(&process) : NULL;
 }

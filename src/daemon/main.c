@@ -17,14 +17,14 @@
 static const Usage usage = {
 	.synopsis = "gpuward-daemon [OPTION...]",
 	.description = "Grant this host's GPUs, and keep the ledger of who holds them.\n"
-		       "It stays in the foreground. SIGHUP makes it look for GPUs again.\n"
+		       "It stays in the foreground. SIGHUP makes it read the policy again.\n"
 		       "Stopping or killing it disturbs no job.",
 	.examples = "  sudo gpuward-daemon\n"
 		    "  sudo gpuward-daemon --app-xids " XID_APPLICATION_DEFAULT,
 };
 
 typedef struct {
-	const char *state_dir, *socket, *root, *on_demand, *xids;
+	const char *policy, *state_dir, *socket, *root, *on_demand, *xids;
 	XidSet application_xids;
 } Arguments;
 
@@ -39,14 +39,15 @@ typedef struct {
 static void on_signal(void *data)
 {
 	const Daemon *daemon = data;
+	g_autoptr(GError) error = NULL;
 	struct signalfd_siginfo info;
 
 	if (read(daemon->signals, &info, sizeof(info)) != sizeof(info))
 		return;
-	if (info.ssi_signo == SIGHUP)
-		broker_reload(daemon->broker);
-	else
+	if (info.ssi_signo != SIGHUP)
 		g_main_loop_quit(daemon->loop);
+	else if (!broker_reload(daemon->broker, &error))
+		say("%s", error->message);
 }
 
 static void on_quiet(void *data)
@@ -103,14 +104,13 @@ static bool log_to_file(const char *socket_path, GError **error)
  * The client that started us reads our stderr to its end, and takes any text there for a failure.
  * So that goes to a log from here on, unless we do fail.
  */
-static Broker *start_detached(const Host *host, const Claim *claim, const XidSet *xids,
-			      GError **error)
+static Broker *start_detached(const BrokerSetup *setup, const Claim *claim, GError **error)
 {
 	autofd int client = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	Broker *broker = NULL;
 
 	if (log_to_file(claim->socket_path, error))
-		broker = broker_new(host, claim->state_dir, xids, error);
+		broker = broker_new(setup, error);
 	if (!broker)
 		dup2(client, STDERR_FILENO);
 	return broker;
@@ -142,13 +142,26 @@ static void serve(Daemon *daemon, const Claim *claim, bool on_demand)
 	watch_clear(&daemon->idle_timer);
 }
 
+static PolicyFile *find_policy(const char *named)
+{
+	PolicyFile *file = policy_file_new(named);
+	g_autofree char *relative = file->path;
+
+	file->path = g_canonicalize_filename(relative, NULL);
+	return file;
+}
+
 static bool run(const Arguments *arguments, GError **error)
 {
 	autofd int signals = catch_signals();
 	g_autoptr(Host) host = host_open(arguments->root, error);
+	g_autoptr(PolicyFile) policy_file = find_policy(arguments->policy);
+	/* A bad policy must not cost the daemon that runs its place. */
+	g_autoptr(Policy) trial = host ? policy_file_load(policy_file, host, NULL, error) : NULL;
 
-	if (!host)
+	if (!trial)
 		return false;
+	g_clear_pointer(&trial, policy_free);
 	g_autofree char *socket_path =
 		arguments->socket ? g_canonicalize_filename(arguments->socket, NULL)
 				  : endpoint_chosen_socket() ?: endpoint_own_socket(error);
@@ -164,10 +177,9 @@ static bool run(const Arguments *arguments, GError **error)
 
 	if (!claim)
 		return false;
-	g_autoptr(Broker) broker =
-		arguments->on_demand
-			? start_detached(host, claim, &arguments->application_xids, error)
-			: broker_new(host, state_dir, &arguments->application_xids, error);
+	const BrokerSetup setup = { host, policy_file, state_dir, arguments->application_xids };
+	g_autoptr(Broker) broker = arguments->on_demand ? start_detached(&setup, claim, error)
+							: broker_new(&setup, error);
 
 	if (!broker)
 		return false;
@@ -179,6 +191,7 @@ int main(int argc, char **argv)
 {
 	Arguments arguments = { .xids = XID_APPLICATION_DEFAULT };
 	const Option options[] = {
+		{ "policy", 0, "FILE", "The policy (" SYSTEM_POLICY ")", &arguments.policy },
 		{ "state-dir", 0, "DIR", "Where the ledger is (" SYSTEM_STATE_DIR ")",
 		  &arguments.state_dir },
 		{ "socket", 0, "PATH", "Where to listen (" SYSTEM_SOCKET ")", &arguments.socket },

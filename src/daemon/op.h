@@ -10,6 +10,16 @@ typedef bool Operation(Broker *broker, Connection *connection, GError **error);
 
 Operation op_list, op_status, op_drain, op_resume;	    /* op_gpus.c */
 Operation op_run, op_acquire, op_keep, op_join, op_release; /* op_leases.c */
+Operation op_labels, op_explain, op_reload;		    /* op_policy.c */
+
+Person *op_identify(const Broker *broker, const Connection *connection);
+
+/* `deed` follows "only root can". */
+bool op_check_administrator(const Connection *connection, const char *deed, GError **error);
+
+/* A request with its terms and its people. Whether they may ask for it has not been checked. */
+Request *op_read_request(const Broker *broker, const Connection *connection, json_t *terms,
+			 GError **error);
 
 /* Every message has "version" and "op", which are checked first, and no key that we do not know. */
 #define DECODE(connection, error, members, ...)                                                  \

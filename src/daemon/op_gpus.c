@@ -1,25 +1,29 @@
 /* The operations on the host's GPUs. */
-#include <unistd.h>
 
 #include "base/array.h"
 #include "base/text.h"
-#include "core/queue.h"
+#include "core/listing.h"
+#include "core/rights.h"
 #include "daemon/health.h"
 #include "daemon/op.h"
 #include "daemon/waiter.h"
 
-enum {
-	MAX_REASON = 256
-};
+enum { MAX_REASON = 256 };
 
 bool op_list(Broker *broker, Connection *connection, GError **error)
 {
+	json_t *matches = NULL;
 	int topology = false;
 
-	if (!DECODE(connection, error, "s?b", "topology", &topology))
+	if (!DECODE(connection, error, "s?b, s?o", "topology", &topology, "match", &matches))
 		return false;
-	connection_answer(connection, inventory_to_json(broker->pool->inventory, topology));
-	return true;
+	g_autoptr(Person) person = op_identify(broker, connection);
+	json_t *listing = listing_make(broker->policy, broker->pool->inventory, person, matches,
+				       topology, error);
+
+	if (listing)
+		connection_answer(connection, listing);
+	return listing;
 }
 
 /* A GPU, with the leases on it. */
@@ -33,36 +37,53 @@ static json_t *show_gpu(const Pool *pool, const Gpu *gpu, json_t *json)
 	return json;
 }
 
+/* A lease of someone else's is shown as far as its GPUs are; NULL if none is. */
+static json_t *show_lease(const Lease *lease, const Person *viewer, const GPtrArray *visible,
+			  bool all, Now now)
+{
+	g_autoptr(json_t) json = lease_to_json(lease, viewer->uid, now);
+	json_t *gpus = json_object_get(json, "gpus");
+
+	all |= request_belongs_to(lease->request, viewer->uid);
+	for (unsigned i = lease->gpus->len; !all && i-- > 0;) {
+		bool seen = false;
+
+		array_foreach(const Gpu, gpu, visible)
+			seen |= gpu_ref_overlaps(lease->gpus->pdata[i], gpu);
+		if (!seen)
+			json_array_remove(gpus, i);
+	}
+	return json_array_size(gpus) > 0 ? g_steal_pointer(&json) : NULL;
+}
+
 bool op_status(Broker *broker, Connection *connection, GError **error)
 {
-	const uid_t viewer = connection_uid(connection);
-
 	if (!DECODE(connection, error, ""))
 		return false;
 	broker_catch_up(broker);
 	waiters_serve(broker);
 
-	json_t *status = inventory_to_json(broker->pool->inventory, false), *leases = json_array();
+	const Pool *pool = broker->pool;
+	g_autoptr(Person) viewer = op_identify(broker, connection);
+	g_autoptr(GPtrArray) visible = rights_visible_gpus(broker->policy, viewer, pool->inventory);
+	json_t *status = listing_make(broker->policy, pool->inventory, viewer, NULL, false, NULL);
+	json_t *leases = json_array();
 	const Now now = now_read();
 
-	array_foreach(const Lease, lease, broker->pool->leases)
-		json_array_append_new(leases, lease_to_json(lease, viewer, now));
-	array_foreach(const Gpu, gpu, broker->pool->inventory->gpus)
-		show_gpu(broker->pool, gpu,
-			 json_array_get(json_object_get(status, "gpus"), gpu->index));
+	array_foreach(const Lease, lease, pool->leases)
+		json_array_append_new(leases,
+				      show_lease(lease, viewer, visible,
+						 rights_see_all(broker->policy, viewer), now));
+	for (unsigned i = 0; i < visible->len; i++)
+		show_gpu(pool, visible->pdata[i],
+			 json_array_get(json_object_get(status, "gpus"), i));
 	json_object_set_new(status, "leases", leases);
-	json_object_set_new(status, "waiting", queue_to_json(&broker->queue, broker->pool, viewer));
+	json_object_set_new(status, "waiting",
+			    queue_to_json(broker->queue, viewer->uid, visible, now.monotonic));
 	json_object_set_new(status, "unconfined-reason", json_text(broker->unconfined));
+	json_object_set_new(status, "policy-file", json_text(broker->policy_file->path));
 	connection_answer(connection, status);
 	return true;
-}
-
-static bool check_administrator(const Connection *connection, GError **error)
-{
-	const uid_t uid = connection_uid(connection);
-
-	return uid == 0 || uid == geteuid() ||
-	       fail(error, ERROR_DENIED, "only root can take a GPU out of service or put it back");
 }
 
 static void answer_with_gpus(const Broker *broker, Connection *connection, const GPtrArray *gpus)
@@ -80,12 +101,12 @@ bool op_drain(Broker *broker, Connection *connection, GError **error)
 	const char *name = NULL, *given = NULL;
 
 	if (!DECODE(connection, error, "s:s, s?s", "gpu", &name, "reason", &given) ||
-	    !check_administrator(connection, error))
+	    !op_check_administrator(connection, "drain or resume a GPU", error))
 		return false;
 	g_autoptr(GPtrArray) gpus = inventory_find(broker->pool->inventory, name, error);
 	g_autofree char *reason = given ? text_shorten(given, MAX_REASON) : NULL;
 
-	if (!gpus || !health_drain(broker, gpus, reason, error))
+	if (!gpus || !health_drain(broker, name, gpus, reason, error))
 		return false;
 	answer_with_gpus(broker, connection, gpus);
 	return true;
@@ -105,7 +126,8 @@ bool op_resume(Broker *broker, Connection *connection, GError **error)
 	const char *name = NULL;
 
 	if (!DECODE(connection, error, "s:s", "gpu", &name) ||
-	    !check_administrator(connection, error) || !health_resume(broker, name, error))
+	    !op_check_administrator(connection, "drain or resume a GPU", error) ||
+	    !health_resume(broker, name, error))
 		return false;
 	survey_renew(broker->survey);
 	broker_when_surveyed(broker, connection, answer_resume, FOREVER);

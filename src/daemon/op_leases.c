@@ -1,5 +1,4 @@
 /* The operations on leases. */
-#include <pwd.h>
 
 #include "daemon/holding.h"
 #include "daemon/op.h"
@@ -19,18 +18,6 @@ static bool read_duration(const json_t *value, const char *key, gint64 *duration
 	return true;
 }
 
-/* A directory service can be slow, and holds up everyone while it is, so it is asked once. */
-static char *user_name(const Broker *broker, uid_t uid)
-{
-	char *name = g_hash_table_lookup(broker->user_names, GUINT_TO_POINTER(uid));
-	const struct passwd *account = name ? NULL : getpwuid(uid);
-
-	if (account)
-		g_hash_table_insert(broker->user_names, GUINT_TO_POINTER(uid),
-				    name = g_strdup(account->pw_name));
-	return name ? g_strdup(name) : g_strdup_printf("%u", uid);
-}
-
 static bool ask_for_lease(Broker *broker, Connection *connection, Holder holder, GError **error)
 {
 	json_t *terms = NULL, *wait_ms = NULL;
@@ -41,7 +28,7 @@ static bool ask_for_lease(Broker *broker, Connection *connection, Holder holder,
 		    "wait-ms", &wait_ms) ||
 	    !read_duration(wait_ms, "wait-ms", &wait, error))
 		return false;
-	g_autoptr(Request) request = request_from_json(terms, error);
+	g_autoptr(Request) request = op_read_request(broker, connection, terms, error);
 
 	if (!request)
 		return false;
@@ -52,10 +39,8 @@ static bool ask_for_lease(Broker *broker, Connection *connection, Holder holder,
 		return fail(error, ERROR_INVALID,
 			    "a lease that outlives a command needs 'time-ms'");
 	request->holder = holder;
-	request->uid = connection_uid(connection);
-	request->user = user_name(broker, request->uid);
 	request->token = g_strdup(token);
-	request->asked_at = g_get_real_time();
+
 	waiter_submit(broker, connection, g_steal_pointer(&request),
 		      wait == FOREVER ? FOREVER : connection_opened(connection) + wait);
 	return true;
@@ -80,7 +65,7 @@ static Holding *find_own(const Broker *broker, const Connection *connection, con
 	if (!request || request_belongs_to(request, connection_uid(connection)))
 		return holding;
 	fail(error, ERROR_DENIED, "lease %s belongs to %s; only they and root can use or end it",
-	     id, request->user);
+	     id, request->user->name);
 	return NULL;
 }
 

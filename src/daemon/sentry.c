@@ -8,21 +8,23 @@
 #include "host/probe.h"
 
 #define MOMENT (250 * MILLISECOND)
-#define REST (10 * SECOND) /* after a child has failed */
+#define REST (10 * SECOND) /* after a child has failed; twice that the next time */
+#define LONGEST_REST (1 * G_TIME_SPAN_HOUR)
+#define BURST (5 * SECOND) /* after a fault, in which we must not stop listening */
 
 struct Sentry {
 	Broker *broker;
 	XidSet application_xids;
 	Child *child;
 	char **addresses; /* of the cards that it listens to */
-	gint64 rests_until;
+	gint64 rest, rests_until, alert_until;
 	Helper helper;
 	Watch review, silence;
 };
 
 static bool is_nvidia_s_to_watch(const Gpu *gpu)
 {
-	return gpu_is_from(gpu, VENDOR_NVIDIA) && !gpu_trouble(gpu);
+	return gpu_is_from(gpu, VENDOR_NVIDIA) && !gpu_trouble(gpu) && !gpu->ignored;
 }
 
 /* A card that we have open cannot be reset or split, so one that is drained and free is let go. */
@@ -54,13 +56,16 @@ static void dismiss(Sentry *sentry)
 	g_clear_pointer(&sentry->addresses, g_strfreev);
 }
 
-static void take(const Sentry *sentry, const json_t *line)
+static void take(Sentry *sentry, const json_t *line)
 {
 	const char *pci = json_get_text(line, "pci");
 	const gint64 xid = json_get_number(line, "xid");
 	g_autofree char *fault =
 		xid == UNKNOWN ? g_strdup(json_get_text(line, "fault")) : xid_describe(xid);
 
+	if (fault)
+		sentry->alert_until = g_get_monotonic_time() + BURST;
+	sentry->rest = 0;
 	if (json_get_flag(line, "doubt"))
 		survey_recheck(sentry->broker->survey, true);
 	else if (xid_set_has(&sentry->application_xids, xid))
@@ -84,7 +89,8 @@ static void on_output(void *data)
 		return;
 	}
 	dismiss(sentry);
-	sentry->rests_until = now + REST;
+	sentry->rest = CLAMP(2 * sentry->rest, REST, LONGEST_REST);
+	sentry->rests_until = now + sentry->rest;
 	survey_recheck(sentry->broker->survey, true);
 	sentry_review(sentry);
 }
@@ -100,6 +106,10 @@ static void on_review(void *data)
 	g_auto(GStrv) wanted = list_addresses(sentry->broker->pool);
 	g_autoptr(GError) error = NULL;
 
+	if (sentry->child && wanted && g_get_monotonic_time() < sentry->alert_until) {
+		watch_time(&sentry->review, sentry->alert_until, on_review, sentry);
+		return;
+	}
 	if (sentry->child &&
 	    !(wanted && g_strv_equal((const char **)wanted, (const char **)sentry->addresses)))
 		dismiss(sentry);
@@ -121,8 +131,10 @@ static void on_review(void *data)
 
 void sentry_review(Sentry *sentry)
 {
-	if (!watch_is_set(&sentry->review))
-		watch_time(&sentry->review, g_get_monotonic_time() + MOMENT, on_review, sentry);
+	const gint64 soon = g_get_monotonic_time() + MOMENT;
+
+	if (watch_due(&sentry->review) > soon)
+		watch_time(&sentry->review, soon, on_review, sentry);
 }
 
 Sentry *sentry_new(Broker *broker, const XidSet *application_xids)

@@ -11,8 +11,14 @@
 #define DYING (1 * SECOND)		   /* a killed child that lasts longer is stuck */
 #define LAST_CHANCE (2 * PROBE_PATIENCE)   /* for a slow driver to finish after all */
 
+#define SHORT_PATIENCE (1 * SECOND) /* with a driver that was silent last time too */
+
+/* Probes in a row that a change overtakes, before the next is used regardless. */
+enum { MAX_OVERTAKEN = 2 };
+
 struct Survey {
 	const Host *host;
+	Policy *const *policy;
 	SurveyDone on_done;
 	void *data;
 	Changes *changes;
@@ -20,8 +26,11 @@ struct Survey {
 
 	bool stale;	/* there has been a change since the last probe began */
 	bool awaited;	/* the probe under way was begun for one */
-	bool reporting; /* a probe may itself make nodes; its result is used once regardless */
-	bool stuck;	/* so has the last one's child, which will not die */
+	bool doubted;	/* the probe under way may have missed a fault */
+	bool reporting; /* its result counts as fresh */
+	bool stuck;	/* the last one's child will not die */
+	bool had_silence;
+	unsigned overtaken;
 	gint64 probed_at;
 
 	Probe *probe;
@@ -33,9 +42,14 @@ static void start(Survey *survey);
 
 static void report(Survey *survey, Inventory *inventory)
 {
+	survey->stale |= changes_take(survey->changes);
+	survey->reporting = !survey->stale || survey->stuck || survey->overtaken++ == MAX_OVERTAKEN;
+	if (survey->reporting)
+		survey->overtaken = 0;
+	if (inventory)
+		survey->had_silence = inventory_has_silent_gpu(inventory);
 	survey->awaited = false;
 	survey->probed_at = g_get_monotonic_time();
-	survey->reporting = true;
 	survey->on_done(inventory, survey->data);
 	survey->reporting = false;
 }
@@ -59,12 +73,12 @@ static void on_progress(void *data)
 	}
 	Inventory *inventory = probe_inventory(survey->probe);
 
-	if (done || now >= deadline + LAST_CHANCE || survey->stale)
+	if (done || now >= deadline + LAST_CHANCE || survey->stale || survey->doubted)
 		end_probe(survey);
 	else
 		watch_time(&survey->deadline, deadline + LAST_CHANCE, on_progress, survey);
 	report(survey, inventory);
-	if (survey->stale)
+	if (survey->stale || survey->doubted)
 		start(survey);
 }
 
@@ -72,7 +86,8 @@ static void on_child_gone(void *data)
 {
 	Survey *survey = data;
 
-	const bool wanted = survey->stale || survey->stuck || watch_is_set(&survey->deadline);
+	const bool wanted =
+		survey->stale || survey->stuck || watch_due(&survey->deadline) != FOREVER;
 
 	survey->stuck = false;
 	if (wanted)
@@ -100,7 +115,7 @@ static void start(Survey *survey)
 	if (survey->probe || survey->stuck)
 		return;
 	if (survey->helper.unreaped) {
-		if (!watch_is_set(&survey->deadline))
+		if (watch_due(&survey->deadline) == FOREVER)
 			watch_time(&survey->deadline, g_get_monotonic_time() + DYING,
 				   on_child_stuck, survey);
 		return;
@@ -108,12 +123,17 @@ static void start(Survey *survey)
 	watch_clear(&survey->next);
 	watch_clear(&survey->deadline);
 	survey->stale |= changes_take(survey->changes);
-	survey->probe = probe_start(survey->host, DISCOVERY_MAKE_NODES, &error);
+	survey->probe = probe_start(
+		survey->host,
+		(DiscoveryOptions){ DISCOVERY_MAKE_NODES, (*survey->policy)->extra_drivers },
+		&error);
 	if (!survey->probe) {
 		say("%s", error->message);
 		watch_time(&survey->next, g_get_monotonic_time() + OLD_AGE, on_next, survey);
 		return;
 	}
+	survey->probe->patience = survey->had_silence ? SHORT_PATIENCE : PROBE_PATIENCE;
+	survey->doubted = false;
 	survey->awaited = survey->stale;
 	survey->stale = false;
 	helper_adopt(&survey->helper, survey->probe->child, on_progress, on_child_gone, survey);
@@ -142,9 +162,12 @@ bool survey_is_fresh(Survey *survey)
 
 void survey_recheck(Survey *survey, bool urgent)
 {
-	const gint64 soonest = g_get_monotonic_time() + OUT_OF_THE_WAY;
+	const gint64 now = g_get_monotonic_time(), soonest = now + OUT_OF_THE_WAY;
 
-	if (!survey->probe && !survey->stale)
+	if (urgent && survey->probe && now >= probe_deadline(survey->probe))
+		end_probe(survey);
+	survey->doubted |= urgent && survey->probe;
+	if (!survey->probe && !survey->stale && (urgent || watch_due(&survey->next) == FOREVER))
 		watch_time(&survey->next,
 			   urgent ? soonest : MAX(survey->probed_at + OLD_AGE, soonest), on_next,
 			   survey);
@@ -152,8 +175,8 @@ void survey_recheck(Survey *survey, bool urgent)
 
 void survey_note_interest(Survey *survey)
 {
-	if (!watch_is_set(&survey->next) && g_get_monotonic_time() >= survey->probed_at + OLD_AGE)
-		survey_recheck(survey, true);
+	if (g_get_monotonic_time() >= survey->probed_at + OLD_AGE)
+		survey_recheck(survey, false);
 }
 
 static void on_settled(void *survey)
@@ -176,7 +199,7 @@ void survey_set_vigilant(Survey *survey, bool vigilant)
 	if (!vigilant) {
 		watch_clear(&survey->nodes);
 		watch_clear(&survey->uevents);
-	} else if (!watch_is_set(&survey->nodes)) {
+	} else if (!survey->nodes.source) {
 		watch_fd(&survey->nodes, survey->changes->nodes_fd, G_IO_IN, on_sign, survey);
 		watch_fd(&survey->uevents, survey->changes->uevents_fd, G_IO_IN | G_IO_ERR, on_sign,
 			 survey);
@@ -188,12 +211,13 @@ Inventory *survey_peek(const Survey *survey)
 	return survey->probe ? probe_inventory(survey->probe) : NULL;
 }
 
-Survey *survey_new(const Host *host, SurveyDone on_done, void *data)
+Survey *survey_new(const Host *host, Policy *const *policy, SurveyDone on_done, void *data)
 {
 	Survey *survey = g_new(Survey, 1);
 
 	*survey = (Survey){
 		.host = host,
+		.policy = policy,
 		.on_done = on_done,
 		.data = data,
 		.changes = changes_new(host),

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "core/inventory.h"
+#include "core/policy.h"
 #include "daemon/watch.h"
 #include "host/host.h"
 
@@ -15,7 +15,8 @@ typedef struct Survey Survey;
 /* Takes the inventory. It is NULL if a driver holds the last probe, so that none could be made. */
 typedef void (*SurveyDone)(Inventory *inventory, void *data);
 
-Survey *survey_new(const Host *host, SurveyDone on_done, void *data);
+/* `*policy` is read at each probe. */
+Survey *survey_new(const Host *host, Policy *const *policy, SurveyDone on_done, void *data);
 void survey_free(Survey *survey);
 
 /* Whether the last inventory can be granted from. If not, `on_done` will be called. */

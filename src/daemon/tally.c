@@ -3,10 +3,7 @@
 #include <sys/resource.h>
 
 /* A waiter takes two descriptors and a job three, so this leaves others well over a third. */
-enum {
-	MOST = 16384,
-	SHARE_OF_DESCRIPTORS = 8
-};
+enum { MOST = 16384, SHARE_OF_DESCRIPTORS = 8 };
 
 struct Tally {
 	const char *what;

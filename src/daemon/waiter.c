@@ -1,8 +1,7 @@
 #include "daemon/waiter.h"
 
 #include "base/text.h"
-#include "core/placement.h"
-#include "core/queue.h"
+#include "core/rights.h"
 #include "daemon/holding.h"
 
 #define RETURN_GRACE (10 * SECOND)
@@ -10,10 +9,10 @@
 struct Waiter {
 	Broker *broker;
 	Request *request;
-	GList link;		/* in the broker's queue */
 	Connection *connection; /* NULL while its client has yet to come back */
 	Process *process;	/* which is then watched instead */
-	bool told_first;	/* it has heard its reason as the first in line */
+	const Caller *caller;	/* only while it is being admitted */
+	bool *gone;		/* likewise: set when it leaves */
 	Watch timer, exit;
 };
 
@@ -21,19 +20,25 @@ static Waiter *waiter_new(Broker *broker, Request *request)
 {
 	Waiter *waiter = g_new(Waiter, 1);
 
-	*waiter = (Waiter){ .broker = broker, .request = request, .link.data = request };
-	g_queue_push_tail_link(&broker->queue, &waiter->link);
+	*waiter = (Waiter){ .broker = broker, .request = request };
 	g_hash_table_insert(broker->waiters, request, waiter);
 	return waiter;
 }
 
-/* Frees the waiter and returns its request. */
+static Waiter *waiter_of(const Broker *broker, const Request *request)
+{
+	return g_hash_table_lookup(broker->waiters, request);
+}
+
+/* Frees the waiter and returns its request, which may still be in the queue. */
 static Request *dissolve(Waiter *waiter)
 {
 	Request *request = waiter->request;
 
-	g_queue_unlink(&waiter->broker->queue, &waiter->link);
+	if (waiter->gone)
+		*waiter->gone = true;
 	g_hash_table_remove(waiter->broker->waiters, request);
+	g_queue_remove(&waiter->broker->restored, waiter);
 	watch_clear(&waiter->timer);
 	watch_clear(&waiter->exit);
 	g_clear_pointer(&waiter->process, process_unref);
@@ -43,6 +48,7 @@ static Request *dissolve(Waiter *waiter)
 
 void waiter_free(Waiter *waiter)
 {
+	queue_remove(waiter->broker->queue, waiter->request);
 	request_free(dissolve(waiter));
 }
 
@@ -75,7 +81,7 @@ static void deliver(Broker *broker, Holding *holding, Connection *connection, co
 	if (result) {
 		connection_answer(connection, result);
 		say("lease " LEASE_ID ": %u GPU%s for %s", lease->id, lease->gpus->len,
-		    plural(lease->gpus->len), lease->request->user);
+		    plural(lease->gpus->len), lease->request->user->name);
 		broker_changed(broker);
 		return;
 	}
@@ -85,149 +91,178 @@ static void deliver(Broker *broker, Holding *holding, Connection *connection, co
 	connection_refuse(connection, error);
 }
 
-/* Takes the request. */
-static void grant(Broker *broker, Connection *connection, const Caller *caller, Request *request,
-		  const GPtrArray *gpus)
-{
-	g_autoptr(GError) error = NULL;
-	Holding *holding = holding_open(broker, &request, gpus, caller->process, &error);
-
-	if (holding) {
-		deliver(broker, holding, connection, caller);
-		return;
-	}
-	connection_refuse(connection, error);
-	request_free(request);
-}
-
-static GPtrArray *decide(const Waiter *waiter, GError **error)
-{
-	Broker *broker = waiter->broker;
-	const int ahead = g_queue_link_index(&broker->queue, (GList *)&waiter->link);
-
-	return queue_decide(&broker->queue, broker->pool, waiter->request, ahead, error);
-}
-
-static void tell_reason(Waiter *waiter)
-{
-	g_autoptr(GError) reason = NULL;
-	g_autoptr(GPtrArray) gpus = decide(waiter, &reason);
-
-	if (!gpus && error_is(reason, ERROR_BUSY))
-		connection_notify(waiter->connection, reason->message);
-	waiter->told_first =
-		queue_first(&waiter->broker->queue, waiter->broker->pool) == waiter->request;
-}
-
-/* Returns true if the waiter has left the queue. */
-static bool serve(Waiter *waiter)
+static void grant(Waiter *waiter, const GPtrArray *gpus)
 {
 	Broker *broker = waiter->broker;
 	Connection *connection = waiter->connection;
 	g_autoptr(GError) error = NULL;
-	g_autoptr(GPtrArray) gpus = decide(waiter, &error);
-
-	if (error_is(error, ERROR_BUSY)) {
-		if (!waiter->told_first)
-			tell_reason(waiter);
-		return false;
-	}
 	/* The caller is looked at anew: it may have been moved to other limits while it waited. */
-	g_autoptr(Caller) caller = gpus ? caller_new(broker, connection, &error) : NULL;
+	g_autoptr(Caller) anew = waiter->caller ? NULL : caller_new(broker, connection, &error);
+	const Caller *caller = waiter->caller ?: anew;
 
-	if (caller)
-		grant(broker, connection, caller, dissolve(waiter), gpus);
-	else
+	if (!caller) {
 		refuse(waiter, error);
-	return true;
-}
-
-static Waiter *waiter_of(const Broker *broker, const Request *request)
-{
-	return request ? g_hash_table_lookup(broker->waiters, request) : NULL;
-}
-
-static void refuse_the_impossible(Broker *broker)
-{
-	for (const GList *link = broker->queue.head, *next; link; link = next) {
-		g_autoptr(GError) error = NULL;
-
-		next = link->next;
-		if (!placement_possible(broker->pool, link->data, &error))
-			refuse(waiter_of(broker, link->data), error);
+		return;
 	}
+	Lease *lease = queue_grant(broker->queue, dissolve(waiter), gpus, now_read());
+	Holding *holding = holding_open(broker, lease, caller->process, &error);
+
+	if (holding)
+		deliver(broker, holding, connection, caller);
+	else
+		connection_refuse(connection, error);
+}
+
+static void on_hold_over(void *broker)
+{
+	waiters_serve(broker);
+}
+
+/* One whose turn has come, and whose client is not back yet, is waited for. */
+static void serve(Broker *broker)
+{
+	while (queue_length(broker->queue) > 0) {
+		g_autoptr(GPtrArray) gpus = NULL;
+		const Request *request = queue_next(broker->queue, g_get_monotonic_time(), &gpus);
+
+		if (!request || !waiter_of(broker, request)->connection)
+			break;
+		grant(waiter_of(broker, request), gpus);
+	}
+	watch_time(&broker->hold_timer, queue_wakeup(broker->queue), on_hold_over, broker);
 }
 
 void waiters_serve(Broker *broker)
 {
-	if (!broker->queue.head || !survey_is_fresh(broker->survey))
-		return;
-	if (broker->gpus_changed)
-		refuse_the_impossible(broker);
-	broker->gpus_changed = false;
-	for (Waiter *first; (first = waiter_of(broker, queue_first(&broker->queue, broker->pool)));)
-		if (!first->connection || !serve(first))
-			return;
+	if (queue_length(broker->queue) > 0 && survey_is_fresh(broker->survey))
+		serve(broker);
+}
+
+typedef struct {
+	Broker *broker;
+	bool new_policy;
+} Review;
+
+/* We do not know the groups of a client that is not back yet. It is asked again when it is. */
+static bool keeps(Request *request, void *data, GError **error)
+{
+	const Review *review = data;
+
+	return !review->new_policy || !waiter_of(review->broker, request)->connection ||
+	       rights_assign_tenant(review->broker->policy, request, error);
+}
+
+static void refuse_request(Request *request, const GError *error, void *review)
+{
+	refuse(waiter_of(((Review *)review)->broker, request), error);
+}
+
+void waiters_review(Broker *broker, bool new_policy)
+{
+	queue_review(broker->queue, broker->policy,
+		     &(QueueReview){ keeps, refuse_request, &(Review){ broker, new_policy } });
+	for (Waiter *waiter;
+	     broker->pool->inventory->listed && (waiter = g_queue_pop_head(&broker->restored));)
+		if (!queue_add(broker->queue, waiter->request, NULL))
+			withdraw(waiter);
+}
+
+static void refuse_as_busy(Waiter *waiter, const char *preface)
+{
+	g_autofree char *reason =
+		queue_reason(waiter->broker->queue, waiter->request, g_get_monotonic_time());
+	g_autoptr(GError) error = NULL;
+
+	fail(&error, ERROR_BUSY, "%s: %s", preface, reason);
+	refuse(waiter, error);
 }
 
 static void on_wait_over(void *data)
 {
 	Waiter *waiter = data;
-	g_autoptr(GError) reason = NULL;
-	g_autoptr(GPtrArray) gpus = decide(waiter, &reason);
-	g_autoptr(GError) error = NULL;
+	bool gone = false;
 
-	if (gpus && survey_is_fresh(waiter->broker->survey)) {
-		serve(waiter);
-		broker_changed(waiter->broker);
-		return;
-	}
-	fail(&error, ERROR_BUSY, "gave up waiting: %s",
-	     reason ? reason->message : "the GPU driver is slow to answer");
-	refuse(waiter, error);
+	waiter->gone = &gone;
+	waiters_serve(waiter->broker);
+	if (!gone)
+		refuse_as_busy(waiter, "gave up waiting");
 }
 
-static void attach(Waiter *waiter, Connection *connection, gint64 until)
+static void start_waiting(Waiter *waiter, gint64 until)
 {
-	if (waiter->connection)
-		connection_close(waiter->connection);
-	waiter->connection = connection;
-	watch_clear(&waiter->exit);
-	g_clear_pointer(&waiter->process, process_unref);
-	connection_hold(connection, withdraw, waiter);
+	g_autofree char *reason =
+		queue_reason(waiter->broker->queue, waiter->request, g_get_monotonic_time());
+
+	connection_hold(waiter->connection, withdraw, waiter);
 	watch_time(&waiter->timer, until, on_wait_over, waiter);
-	tell_reason(waiter);
+	connection_notify(waiter->connection, reason);
+	broker_changed(waiter->broker);
 }
 
 void waiter_restore(Broker *broker, Entry *entry)
 {
 	Waiter *waiter = waiter_new(broker, g_steal_pointer(&entry->request));
 
+	g_queue_push_tail(&broker->restored, waiter);
 	waiter->process = process_find(entry->asker);
 	if (!waiter->process) {
 		withdraw(waiter);
 		return;
 	}
 	watch_fd(&waiter->exit, waiter->process->fd, G_IO_IN, withdraw, waiter);
-	watch_time(&waiter->timer, g_get_monotonic_time() + RETURN_GRACE, withdraw, waiter);
 }
 
-/* A newcomer's GPUs. Before it hears that they are busy, we make sure that they still are. */
-static GPtrArray *decide_newcomer(Broker *broker, const Request *request, GError **error)
+static void start_grace(void *request, void *data, void *unused)
 {
-	const GQueue *queue = &broker->queue;
-	GPtrArray *gpus = queue_decide(queue, broker->pool, request, queue->length, NULL);
+	Waiter *waiter = data;
 
-	if (gpus)
-		return gpus;
-	broker_catch_up(broker);
-	waiters_serve(broker);
-	return queue_decide(queue, broker->pool, request, queue->length, error);
+	if (!waiter->connection && watch_due(&waiter->timer) == FOREVER)
+		watch_time(&waiter->timer, g_get_monotonic_time() + RETURN_GRACE, withdraw, waiter);
 }
 
-static bool check_not_nested(const Lease *around, const Request *request, GError **error)
+void waiters_await_return(Broker *broker)
 {
-	return !around || request->holder != HOLDER_PROCESS ||
+	g_hash_table_foreach(broker->waiters, start_grace, NULL);
+}
+
+/* `again` is the same request, sent anew. */
+static void come_back(Waiter *waiter, Connection *connection, Request *again, gint64 until)
+{
+	GPtrArray *groups = waiter->request->user->groups;
+
+	waiter->request->user->groups = again->user->groups;
+	again->user->groups = groups;
+	if (waiter->connection)
+		connection_close(waiter->connection);
+	waiter->connection = connection;
+	watch_clear(&waiter->exit);
+	g_clear_pointer(&waiter->process, process_unref);
+	start_waiting(waiter, until);
+}
+
+/* Before a newcomer hears that the GPUs are busy, we make sure that they still are. */
+static bool serve_newcomer(Waiter *waiter, const Caller *caller)
+{
+	Broker *broker = waiter->broker;
+	bool gone = false;
+
+	waiter->caller = caller;
+	waiter->gone = &gone;
+	serve(broker);
+	if (!gone) {
+		broker_catch_up(broker);
+		serve(broker);
+	}
+	if (!gone) {
+		waiter->caller = NULL;
+		waiter->gone = NULL;
+	}
+	return gone;
+}
+
+static bool check_not_nested(const Lease *around, Holder holder, GError **error)
+{
+	return !around || holder != HOLDER_PROCESS ||
 	       fail(error, ERROR_IMPOSSIBLE,
 		    "this is already inside lease " LEASE_ID
 		    ", which has %u GPU%s; run the command "
@@ -235,35 +270,30 @@ static bool check_not_nested(const Lease *around, const Request *request, GError
 		    around->id, around->gpus->len, plural(around->gpus->len));
 }
 
-/* Takes *request if it succeeds. */
-static bool admit(Broker *broker, Connection *connection, const Caller *caller, Request **request,
-		  gint64 until, GError **error)
+static void admit(Waiter *waiter, const Caller *caller, gint64 until)
 {
+	Broker *broker = waiter->broker;
 	const Holding *around = holding_around(broker, caller);
-	const gint64 around_id = around ? holding_lease(around)->id : 0;
-	g_autoptr(GError) reason = NULL;
+	g_autofree char *inside =
+		around ? g_strdup_printf("not waiting, because this is inside lease " LEASE_ID,
+					 holding_lease(around)->id)
+		       : NULL;
+	g_autoptr(GError) error = NULL;
 
-	if (!check_not_nested(around ? holding_lease(around) : NULL, *request, error))
-		return false;
-	g_autoptr(GPtrArray) gpus = decide_newcomer(broker, *request, &reason);
-
-	if (gpus) {
-		grant(broker, connection, caller, g_steal_pointer(request), gpus);
-		return true;
+	if (!check_not_nested(around ? holding_lease(around) : NULL, waiter->request->holder,
+			      &error) ||
+	    !queue_add(broker->queue, waiter->request, &error)) {
+		refuse(waiter, error);
+		return;
 	}
-	if (!error_is(reason, ERROR_BUSY))
-		return fail(error, reason->code, "%s", reason->message);
-	if (around_id)
-		return fail(error, ERROR_BUSY,
-			    "not waiting, because this is inside lease " LEASE_ID ": %s", around_id,
-			    reason->message);
-	if (until <= g_get_monotonic_time())
-		return fail(error, ERROR_BUSY, "the GPUs are busy: %s", reason->message);
-	if (!ledger_add_waiter(broker->ledger, *request, caller->process->id, error))
-		return false;
-	attach(waiter_new(broker, g_steal_pointer(request)), connection, until);
-	broker_changed(broker);
-	return true;
+	if (serve_newcomer(waiter, caller))
+		return;
+	if (inside || until <= g_get_monotonic_time())
+		refuse_as_busy(waiter, inside ?: "the GPUs are busy");
+	else if (!ledger_add_waiter(broker->ledger, waiter->request, caller->process->id, &error))
+		refuse(waiter, error);
+	else
+		start_waiting(waiter, until);
 }
 
 void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint64 until)
@@ -276,10 +306,24 @@ void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint6
 
 	if (caller && holding) {
 		deliver(broker, holding, connection, caller);
-	} else if (caller && waiter) {
-		attach(waiter, connection, until);
-		broker_changed(broker);
-	} else if (!caller || !admit(broker, connection, caller, &request, until, &error)) {
-		connection_refuse(connection, error);
+		return;
 	}
+	const bool allowed = caller && rights_assign_tenant(broker->policy, request, &error);
+
+	if (allowed && waiter && g_strcmp0(waiter->request->tenant, request->tenant) == 0 &&
+	    !g_queue_find(&broker->restored, waiter)) {
+		come_back(waiter, connection, request, until);
+		return;
+	}
+	if (waiter && waiter->connection)
+		connection_close(waiter->connection);
+	if (waiter)
+		withdraw(waiter);
+	if (!allowed) {
+		connection_refuse(connection, error);
+		return;
+	}
+	waiter = waiter_new(broker, g_steal_pointer(&request));
+	waiter->connection = connection;
+	admit(waiter, caller, until);
 }

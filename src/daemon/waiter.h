@@ -21,5 +21,11 @@ void waiter_restore(Broker *broker, Entry *entry);
 /* Lets go of it, and leaves it in the ledger. */
 void waiter_free(Waiter *waiter);
 
-/* Grants leases to all whose turn it is, and refuses those that can no longer be met. */
+/* Grants leases to all whose turn it is. */
 void waiters_serve(Broker *broker);
+
+/* After the GPUs or the policy have changed: refuses those that can no longer be met. */
+void waiters_review(Broker *broker, bool new_policy);
+
+/* Starts the time in which restored waiters' clients can come back. They are not served before. */
+void waiters_await_return(Broker *broker);

@@ -6,7 +6,7 @@ typedef struct {
 	GSource source;
 	Callback callback;
 	void *data;
-	bool on_fd;
+
 } Wakeup;
 
 static gboolean dispatch(GSource *source, GSourceFunc unused, void *unused_data)
@@ -33,7 +33,7 @@ static GSource *replace(Watch *watch, Callback callback, void *data)
 void watch_fd(Watch *watch, int fd, GIOCondition condition, Callback callback, void *data)
 {
 	g_source_add_unix_fd(replace(watch, callback, data), fd, condition);
-	((Wakeup *)watch->source)->on_fd = true;
+
 	g_source_attach(watch->source, NULL);
 }
 
@@ -47,10 +47,11 @@ void watch_time(Watch *watch, gint64 when, Callback callback, void *data)
 	g_source_attach(watch->source, NULL);
 }
 
-bool watch_is_set(const Watch *watch)
+gint64 watch_due(const Watch *watch)
 {
-	return watch->source &&
-	       (((Wakeup *)watch->source)->on_fd || g_source_get_ready_time(watch->source) >= 0);
+	const gint64 due = watch->source ? g_source_get_ready_time(watch->source) : -1;
+
+	return due < 0 ? FOREVER : due;
 }
 
 void watch_clear(Watch *watch)

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 typedef struct {
 	GSource *source;
@@ -19,7 +18,7 @@ void watch_fd(Watch *watch, int fd, GIOCondition condition, Callback callback, v
 /* Calls back once, at a time of the monotonic clock; at FOREVER, never. */
 void watch_time(Watch *watch, gint64 when, Callback callback, void *data);
 
-/* False too of a time that has come. */
-bool watch_is_set(const Watch *watch);
+/* When a watch on the time will call back, or FOREVER. */
+gint64 watch_due(const Watch *watch);
 
 void watch_clear(Watch *watch);

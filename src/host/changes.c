@@ -69,12 +69,20 @@ static bool take_uevents(const Changes *changes)
 	return changed;
 }
 
-/* MIG announces nothing. Each instance has a directory, which is made anew with the instance. */
-static char *read_mig_layout(const Host *host)
+/*
+ * What nothing announces. Each MIG instance has a directory, which is made anew with it. KFD counts
+ * its changes. And an upgrade of NVIDIA's library runs ldconfig.
+ */
+static char *read_layout(const Host *host)
 {
 	g_autoptr(GPtrArray) cards = dir_list(host->fd, CAPABILITIES);
-	GString *layout = g_string_new(NULL);
+	g_autofree char *generation =
+		file_read(host->fd, "sys/class/kfd/kfd/topology/generation_id");
+	GString *layout = g_string_new(generation);
 	struct stat facts;
+
+	if (fstatat(host->fd, "etc/ld.so.cache", &facts, 0) == 0)
+		g_string_append_printf(layout, " %ld\n", (long)facts.st_mtim.tv_sec);
 
 	array_foreach(const char, card, cards) {
 		g_autofree char *path = g_build_filename(CAPABILITIES, card, "mig", NULL);
@@ -116,15 +124,15 @@ void changes_free(Changes *changes)
 {
 	close_fd(&changes->nodes_fd);
 	close_fd(&changes->uevents_fd);
-	g_free(changes->mig_layout);
+	g_free(changes->layout);
 	g_free(changes);
 }
 
 bool changes_take(Changes *changes)
 {
-	g_autofree char *before = changes->mig_layout;
+	g_autofree char *before = changes->layout;
 	const bool nodes = take_node_events(changes), devices = take_uevents(changes);
 
-	changes->mig_layout = read_mig_layout(changes->host);
-	return nodes || devices || g_strcmp0(before, changes->mig_layout) != 0;
+	changes->layout = read_layout(changes->host);
+	return nodes || devices || g_strcmp0(before, changes->layout) != 0;
 }

@@ -7,7 +7,7 @@
 typedef struct {
 	const Host *host;
 	int nodes_fd, uevents_fd; /* readable when there may be news; -1 if not to be had */
-	char *mig_layout;
+	char *layout;
 } Changes;
 
 Changes *changes_new(const Host *host);

@@ -11,10 +11,7 @@
 
 #define PROGRAM_NAME "gpuward_lease"
 
-enum {
-	MAX_LOADED = 64,
-	MAX_IN_EFFECT = 256
-};
+enum { MAX_LOADED = 64, MAX_IN_EFFECT = 256 };
 
 struct DeviceFilters {
 	GHashTable *loaded; /* GBytes to Loaded */

@@ -6,18 +6,8 @@
 #include "base/array.h"
 #include "core/gpu.h"
 
-enum {
-	DENY,
-	ALLOW
-};
-enum {
-	RESULT = BPF_REG_0,
-	CONTEXT = BPF_REG_1,
-	KIND,
-	ACCESS,
-	MAJOR,
-	MINOR
-};
+enum { DENY, ALLOW };
+enum { RESULT = BPF_REG_0, CONTEXT = BPF_REG_1, KIND, ACCESS, MAJOR, MINOR };
 
 /* Returns the instruction's position. */
 static unsigned emit(GArray *code, int operation, int target, int source, int offset, int value)

@@ -4,16 +4,17 @@
 
 #include "host/discovery/findings.h"
 
-static void work(const Host *host, int fd, const void *flags)
+static void work(const Host *host, int fd, const void *options)
 {
-	discovery_run(host, fd, *(const DiscoveryFlags *)flags);
+	discovery_run(host, fd, *(const DiscoveryOptions *)options);
 }
 
-Probe *probe_start(const Host *host, DiscoveryFlags flags, GError **error)
+Probe *probe_start(const Host *host, DiscoveryOptions options, GError **error)
 {
-	Child *child = child_start(host, work, &flags, error);
+	Child *child = child_start(host, work, &options, error);
 
-	return child ? g_memdup2(&(Probe){ child, json_object() }, sizeof(Probe)) : NULL;
+	return child ? g_memdup2(&(Probe){ child, json_object(), PROBE_PATIENCE }, sizeof(Probe))
+		     : NULL;
 }
 
 void probe_free(Probe *probe)
@@ -32,7 +33,7 @@ bool probe_advance(Probe *probe)
 
 gint64 probe_deadline(const Probe *probe)
 {
-	return probe->child->last_heard + PROBE_PATIENCE;
+	return probe->child->last_heard + probe->patience;
 }
 
 Inventory *probe_inventory(const Probe *probe)
@@ -44,10 +45,10 @@ Inventory *probe_inventory(const Probe *probe)
 									   : FINDER_BUSY);
 }
 
-Probe *probe_run(DiscoveryFlags flags, GError **error)
+Probe *probe_run(DiscoveryOptions options, GError **error)
 {
 	g_autoptr(Host) host = host_open(NULL, error);
-	Probe *probe = host ? probe_start(host, flags, error) : NULL;
+	Probe *probe = host ? probe_start(host, options, error) : NULL;
 	gint64 left = 0;
 
 	while (probe && !probe_advance(probe) &&

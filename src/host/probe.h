@@ -15,9 +15,10 @@
 typedef struct {
 	Child *child;
 	json_t *findings; /* the child's lines, merged */
+	gint64 patience;
 } Probe;
 
-Probe *probe_start(const Host *host, DiscoveryFlags flags, GError **error);
+Probe *probe_start(const Host *host, DiscoveryOptions options, GError **error);
 void probe_free(Probe *probe);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Probe, probe_free)
 
@@ -31,4 +32,4 @@ gint64 probe_deadline(const Probe *probe);
 Inventory *probe_inventory(const Probe *probe);
 
 /* Runs a probe to its end or its deadline, for a program with nothing else to do. */
-Probe *probe_run(DiscoveryFlags flags, GError **error);
+Probe *probe_run(DiscoveryOptions options, GError **error);

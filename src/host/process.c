@@ -14,18 +14,9 @@
 #define SO_PEERPIDFD 77 /* Linux 6.5 */
 #endif
 
-enum {
-	STAT_STARTED = 22,
-	STAT_ENVIRONMENT_END = 51
-}; /* fields of /proc/PID/stat */
-enum {
-	REAL_UID,
-	EFFECTIVE_UID
-}; /* columns of "Uid:" in /proc/PID/status */
-enum {
-	EXEC_TRIES = 200,
-	EXEC_PAUSE_US = 250
-};
+enum { STAT_STARTED = 22, STAT_ENVIRONMENT_END = 51 }; /* fields of /proc/PID/stat */
+enum { REAL_UID, EFFECTIVE_UID };		       /* columns of "Uid:" in /proc/PID/status */
+enum { EXEC_TRIES = 200, EXEC_PAUSE_US = 250 };
 
 static GString *read_entry(pid_t pid, const char *name)
 {

@@ -1,8 +1,6 @@
 #include "ledger/db.h"
 
-enum {
-	BUSY_TIMEOUT_MS = 1000
-}; /* for an administrator's sqlite3 shell */
+enum { BUSY_TIMEOUT_MS = 1000 }; /* for an administrator's sqlite3 shell */
 
 struct Db {
 	sqlite3 *handle;

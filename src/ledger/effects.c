@@ -58,7 +58,8 @@ static void acl_record_free(AclRecord *record)
 	g_free(record);
 }
 
-bool ledger_add_acls(Ledger *ledger, const Lease *lease, const GPtrArray *nodes, GError **error)
+bool ledger_add_acls(Ledger *ledger, gint64 lease, uid_t uid, const GPtrArray *nodes,
+		     GError **error)
 {
 	if (nodes->len == 0)
 		return true;
@@ -66,7 +67,7 @@ bool ledger_add_acls(Ledger *ledger, const Lease *lease, const GPtrArray *nodes,
 	array_foreach(const Node, node, nodes)
 		db_run(ledger,
 		       "INSERT OR IGNORE INTO acl_entries (lease, node, uid) VALUES (?, ?, ?)",
-		       "Isu", lease->id, node->path, lease->request->uid);
+		       "Isu", lease, node->path, uid);
 	return db_commit(ledger, error);
 }
 
@@ -76,8 +77,8 @@ bool ledger_remove_acls(Ledger *ledger, const GPtrArray *entries, GError **error
 		return true;
 	db_begin(ledger);
 	array_foreach(const AclRecord, entry, entries)
-		db_run(ledger, "DELETE FROM acl_entries WHERE lease = ? AND node = ?", "Is",
-		       entry->lease, entry->node);
+		db_run(ledger, "DELETE FROM acl_entries WHERE lease = ? AND node = ? AND uid = ?",
+		       "Isu", entry->lease, entry->node, entry->uid);
 	return db_commit(ledger, error);
 }
 

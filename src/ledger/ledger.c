@@ -62,14 +62,26 @@ static char *write_terms(const Request *request)
 	return json_dumps(terms, JSON_COMPACT);
 }
 
-#define ENTRY_COLUMNS "token, uid, user, holder, request, asked_at, pid, started"
+/* What `leases` and `waiters` both have of a request, as parameters 1 to 9 of a statement. */
+#define REQUEST_COLUMNS "uid, user, tenant, asker_uid, asker, holder, request, asked_at"
+#define REQUEST_VALUES "nullif(?1, ?2), ?3, ?4, ?5, ?6, ?7, ?8, ?9"
+#define REQUEST_TYPES "uussusssI"
+#define REQUEST_ARGUMENTS(request, terms)                                                      \
+	(request)->user->uid, NO_ACCOUNT, (request)->user->name, (request)->tenant,            \
+		(request)->asker->uid, (request)->asker->name, holder_name((request)->holder), \
+		terms, (request)->asked_at
+
+#define ENTRY_COLUMNS REQUEST_COLUMNS ", token, pid, started"
 enum {
-	TOKEN,
 	UID,
 	USER,
+	TENANT,
+	ASKER_UID,
+	ASKER,
 	HOLDER,
 	TERMS,
 	ASKED_AT,
+	TOKEN,
 	PID,
 	STARTED,
 	AFTER_ENTRY
@@ -85,8 +97,10 @@ static Entry *read_entry(Row *row)
 	if (!holder_from_name(row_text(row, HOLDER), &request->holder))
 		request->holder = HOLDER_PROCESS;
 	request->token = g_strdup(row_text(row, TOKEN));
-	request->uid = row_number(row, UID);
-	request->user = g_strdup(row_text(row, USER));
+	request->user = person_new(row_text(row, UID) ? row_number(row, UID) : NO_ACCOUNT,
+				   row_text(row, USER));
+	request->asker = person_new(row_number(row, ASKER_UID), row_text(row, ASKER));
+	request->tenant = g_strdup(row_text(row, TENANT));
 	request->asked_at = row_number(row, ASKED_AT);
 	entry->request = request;
 	entry->asker = (ProcessId){ (pid_t)row_number(row, PID), row_number(row, STARTED) };
@@ -98,16 +112,17 @@ bool ledger_add_waiter(Ledger *ledger, const Request *request, ProcessId asker, 
 	g_autofree char *terms = write_terms(request);
 
 	db_run(ledger,
-	       "INSERT OR REPLACE INTO waiters (" ENTRY_COLUMNS ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-	       "susssIuI", request->token, request->uid, request->user,
-	       holder_name(request->holder), terms, request->asked_at, asker.pid, asker.started);
+	       "INSERT OR REPLACE INTO waiters (" ENTRY_COLUMNS ") VALUES (" REQUEST_VALUES
+	       ", ?, ?, ?)",
+	       REQUEST_TYPES "suI", REQUEST_ARGUMENTS(request, terms), request->token, asker.pid,
+	       asker.started);
 	return db_check(ledger, error);
 }
 
 static void delete_waiter(Ledger *ledger, const Request *request)
 {
-	db_run(ledger, "DELETE FROM waiters WHERE uid = ? AND token = ?", "us", request->uid,
-	       request->token);
+	db_run(ledger, "DELETE FROM waiters WHERE asker_uid = ? AND token = ?", "us",
+	       request->asker->uid, request->token);
 }
 
 bool ledger_remove_waiter(Ledger *ledger, const Request *request, GError **error)
@@ -142,10 +157,9 @@ bool ledger_add_lease(Ledger *ledger, Lease *lease, ProcessId asker, GError **er
 
 	db_begin(ledger);
 	db_run(ledger,
-	       "INSERT INTO leases (uid, user, holder, request, asked_at, granted_at)"
-	       " VALUES (?, ?, ?, ?, ?, ?)",
-	       "usssII", request->uid, request->user, holder_name(request->holder), terms,
-	       request->asked_at, lease->granted_at);
+	       "INSERT INTO leases (" REQUEST_COLUMNS ", granted_at) VALUES (" REQUEST_VALUES
+	       ", ?)",
+	       REQUEST_TYPES "I", REQUEST_ARGUMENTS(request, terms), lease->granted_at);
 	lease->id = db_last_id(ledger);
 	array_foreach(const GpuRef, gpu, lease->gpus)
 		db_run(ledger,
@@ -179,13 +193,7 @@ bool ledger_end_lease(Ledger *ledger, const Lease *lease, gint64 ended_at, GErro
 
 static Entry *read_lease(Ledger *ledger, Row *row)
 {
-	enum {
-		ID = AFTER_ENTRY,
-		GRANTED_AT,
-		DEADLINE,
-		KILL_AT,
-		END_REASON
-	};
+	enum { ID = AFTER_ENTRY, GRANTED_AT, DEADLINE, KILL_AT, END_REASON };
 	Entry *entry = read_entry(row);
 	Lease *lease = lease_new(g_steal_pointer(&entry->request), (Now){ 0 });
 

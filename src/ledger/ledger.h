@@ -67,7 +67,8 @@ typedef struct {
 	gint64 reboot_after;   /* if a reboot ended the lease, when it was granted; else 0 */
 } AclRecord;
 
-bool ledger_add_acls(Ledger *ledger, const Lease *lease, const GPtrArray *nodes, GError **error);
+bool ledger_add_acls(Ledger *ledger, gint64 lease, uid_t uid, const GPtrArray *nodes,
+		     GError **error);
 bool ledger_remove_acls(Ledger *ledger, const GPtrArray *entries, GError **error);
 bool ledger_has_acl(Ledger *ledger, const char *node, uid_t uid, bool *has, GError **error);
 

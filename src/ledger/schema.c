@@ -11,7 +11,8 @@ static const char *const steps[] = {
 
 	"CREATE TABLE leases ("
 	" id INTEGER PRIMARY KEY AUTOINCREMENT,"
-	" uid INTEGER NOT NULL, user TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL,"
+	" uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL,"
+	" asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL,"
 	" asked_at INTEGER NOT NULL, granted_at INTEGER NOT NULL,"
 	" ended_at INTEGER, end_reason TEXT);"
 	"INSERT INTO sqlite_sequence VALUES ('leases', 0);"
@@ -36,13 +37,14 @@ static const char *const steps[] = {
 
 	"CREATE TABLE acl_entries ("
 	" lease INTEGER NOT NULL, node TEXT NOT NULL, uid INTEGER NOT NULL,"
-	" PRIMARY KEY (lease, node)) WITHOUT ROWID;"
+	" PRIMARY KEY (lease, node, uid)) WITHOUT ROWID;"
 
 	"CREATE TABLE waiters ("
 	" token TEXT NOT NULL,"
-	" uid INTEGER NOT NULL, user TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL,"
+	" uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL,"
+	" asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL,"
 	" asked_at INTEGER NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL,"
-	" UNIQUE (uid, token));",
+	" UNIQUE (asker_uid, token));",
 };
 
 bool schema_upgrade(Db *db, GError **error)

@@ -14,16 +14,9 @@
 #define QUIET_ABSENCE (1 * SECOND) /* a shorter one is not worth a message */
 #define LONGEST_SILENCE (60 * SECOND)
 
-enum {
-	MAX_UNANSWERED = 100
-};
+enum { MAX_UNANSWERED = 100 };
 
-typedef enum {
-	ANSWERED,
-	FAILED,
-	ABSENT,
-	INTERRUPTED
-} Outcome;
+typedef enum { ANSWERED, FAILED, ABSENT, INTERRUPTED } Outcome;
 
 /* The daemon sets the job's variables, so it must be root's or the user's own. */
 static bool check_owner(int fd, const char *path, GError **error)

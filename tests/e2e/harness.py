@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import pwd
 import shutil
 import signal
@@ -10,6 +11,7 @@ import sqlite3
 import struct
 import subprocess
 import tempfile
+import textwrap
 import time
 from contextlib import closing
 from pathlib import Path
@@ -105,6 +107,7 @@ class Host:
         """Changes the hardware. As in a kernel, a node that stays the same is not made anew."""
         new = Path(tempfile.mkdtemp(dir=self.root.parent)) / "host"
         simulate(new, spec)
+        self.daemon.send_signal(signal.SIGSTOP)  # or it might look in the middle
         self.change(spec)
         for part in "sys", "proc/driver":
             shutil.rmtree(self.root / part, ignore_errors=True)
@@ -119,6 +122,11 @@ class Host:
         for node in new_nodes - old_nodes:
             (self.root / node).parent.mkdir(exist_ok=True)
             (new / node).rename(self.root / node)
+        self.daemon.send_signal(signal.SIGCONT)
+
+    def set_policy(self, text, **options):
+        Path(self.env["GPUWARD_POLICY"]).write_text(textwrap.dedent(text))
+        return self.daemon and self.gpuward("reload", user="root", **options)
 
     def nvml_calls(self):
         log = self.root / "nvml.log"
@@ -127,7 +135,10 @@ class Host:
     def daemon_sleeps_for_ever(self):
         """Whether it is in poll(2) or ppoll(2) with no timeout."""
         call = Path(f"/proc/{self.daemon.pid}/syscall").read_text().split()
-        return len(call) > 3 and call[3] in ("0x0", "0xffffffff", "0xffffffffffffffff")
+        poll, ppoll = {"x86_64": ("7", "271"), "aarch64": (None, "73")}[platform.machine()]
+        return (call[0] == ppoll and call[3] == "0x0") or (
+            call[0] == poll and call[3].endswith("ffffffff")
+        )
 
     def start_daemon(self, *wrapper, options=(), wait=True):
         with self.log.open("a") as log:
@@ -144,7 +155,7 @@ class Host:
         self.kill_daemon()
         self.start_daemon()
 
-    def popen(self, *command, user="alice", env=None, **options):
+    def popen(self, *command, user="alice", env=None, groups=(), **options):
         account = pwd.getpwnam(user)
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         return subprocess.Popen(
@@ -152,7 +163,7 @@ class Host:
             env={**self.env, "HOME": account.pw_dir, **(env or {})},
             user=account.pw_uid,
             group=account.pw_gid,
-            extra_groups=[],
+            extra_groups=groups,
             cwd=self.scratch,
             text=True,
             **{**pipes, **options},

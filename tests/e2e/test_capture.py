@@ -17,7 +17,7 @@ def test_a_capture_replays_as_the_host_read(make_host, spec):
     capture = json.loads((host.scratch / "host.json").read_text())
     replay = make_host(capture, daemon=False)
     assert replay.json("list", "--topology") == host.json("list", "--topology")
-    assert capture["reading"] == host.json("list")
+    assert capture["reading"]["gpus"] == host.gpus()
 
 
 def test_masking_hides_what_identifies_a_card_and_nothing_else(make_host):

@@ -106,3 +106,56 @@ def test_the_kernel_announces_a_card_that_is_unbound(make_host):
     with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, 15) as uevents:
         uevents.sendto(b"bind@/devices/card\0SUBSYSTEM=pci\0PCI_CLASS=30200\0", (0, 1))
     assert "vfio-pci" in host.gpus()[0]["health-reason"]
+
+
+def test_an_unbound_card_s_job_loses_the_numbers_that_pass_to_another(make_host):
+    host = make_host(host_of(nvidia(0), nvidia(1)))
+    probe = prober(host)
+    unbound = nvidia(0, driver="vfio-pci", minor=None, card=None, render=None)
+    host.replug(host_of(unbound, nvidia(1, minor=0)))
+    host.gpus()
+    assert probe() == set()
+
+
+def test_a_function_whose_id_changes_is_still_its_lease_s(make_host):
+    def function(number, **keys):
+        place = {"pci": f"0000:10:00.{number}", "physical": "0000:10:00.0"}
+        return amd(number, id=amd(0)["id"], **place, **keys)
+
+    host = make_host(host_of(function(1), function(2)))
+    probe = prober(host)
+    host.replug(host_of(function(1), function(2, driver="vfio-pci", card=None, render=None)))
+    assert ids(host)[0] == amd(0)["id"] and "/dev/dri/renderD129" in probe()
+    host.gpuward("run", "--no-wait", "--", "true", status=75)
+
+
+def test_a_failed_query_does_not_take_a_slice_from_its_job(make_host):
+    host = make_host(host_of(nvidia(0, parts=slices(1))))
+    probe = prober(host)
+    before = probe()
+    capture = json.loads(host.gpuward("capture").stdout)
+    capture["nvml"]["0000:10:00.0/6 UUID"] = 999
+    host.change(capture)
+    host.restart_daemon()
+    host.gpuward("run", "--no-wait", "--", "true", status=75)
+    assert probe() == before
+
+
+def test_a_drained_card_of_one_slice_stays_drained_when_it_is_split_again(make_host):
+    host = make_host(host_of(nvidia(0, parts=slices(1))))
+    host.gpuward("drain", "0000:10:00.0", user="root")
+    host.replug(host_of(nvidia(0, parts=slices(2, 3))))
+    assert [gpu["drained"] for gpu in host.gpus()] == [True, True]
+
+
+def test_amd_is_repartitioned_with_no_new_node(make_host):
+    host = make_host(host_of(amd(0, parts=[{}, {"render": 140}])))
+    topology = host.root / "sys/class/kfd/kfd/topology"
+    second = topology / "nodes/2/properties"
+    # Newer drivers give each partition an id of its own.
+    second.write_text(second.read_text().rpartition("unique_id")[0] + "unique_id 12345\n")
+    (topology / "generation_id").write_text("2\n")
+    assert ids(host) == [amd(0)["id"] + "-0", amd(0)["id"] + "-1"]
+    shutil.rmtree(second.parent)
+    (topology / "generation_id").write_text("3\n")
+    assert ids(host) == [amd(0)["id"]]

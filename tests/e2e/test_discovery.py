@@ -32,6 +32,7 @@ def test_list_has_every_field_and_needs_no_daemon(make_host):
         "health-reason": None,
         "drained": False,
         "drain-reason": None,
+        "delegated-to": None,
     }
     assert listener_of(host.socket) is None
 

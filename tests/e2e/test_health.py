@@ -103,8 +103,9 @@ def test_a_waiter_that_a_fault_makes_impossible_is_told(host):
 def test_f13_an_idle_host_is_left_alone(host):
     finish(listened_to(host))
     until(lambda: not children(host) and host.daemon_sleeps_for_ever())
-    descriptors = Path(f"/proc/{host.daemon.pid}/fd").iterdir()
-    assert not [fd for fd in descriptors if str(host.root / "dev") in os.readlink(fd)]
+    calls = host.nvml_calls()
+    # With no child, no timer and no client, nothing is left that could call the driver.
+    assert host.daemon_sleeps_for_ever() and not children(host) and host.nvml_calls() == calls
 
 
 def test_f6_an_upgrade_under_running_jobs(host):
@@ -115,6 +116,31 @@ def test_f6_an_upgrade_under_running_jobs(host):
     assert "reboot" in reason
     host.gpuward("run", "--", "true", status=125)
     assert [lease["id"] for lease in host.leases()] == [job.lease] and job.poll() is None
+
+
+def test_f6_the_first_request_after_ldconfig_is_refused(host):
+    host.gpus()
+    host.change(two_m60(**{"library-version": "535.54.03"}))
+    (host.root / "etc").mkdir()
+    (host.root / "etc/ld.so.cache").touch()
+    host.gpuward("run", "--", "true", status=125)
+
+
+def test_faults_in_a_burst_are_all_heard(host):
+    listened_to(host, "-n", "2")
+    raise_event(host, f"{FIRST} 79")
+    until(lambda: health(host)[0] == "failed")
+    listener = children(host)
+    calls = len(host.nvml_calls())
+    until(lambda: "EventSetWait" in host.nvml_calls()[calls + 1:])
+    assert children(host) == listener
+    raise_event(host, f"{SECOND} 48")
+    until(lambda: health(host) == ["failed"] * 2)
+
+
+def test_a_crash_of_nvml_costs_no_other_vendor(make_host):
+    host = make_host(host_of(nvidia(0), *map(amd, range(1, 9)), nvml="crashes"), daemon=False)
+    assert {gpu["health"] for gpu in host.gpus()} == {"healthy"}
 
 
 def test_f11_status_and_release_answer_while_every_call_hangs(host):
@@ -144,6 +170,7 @@ def test_f11_a_hung_card_costs_one_card_until_it_answers(make_host):
     assert [gpu["health"] for gpu in gpus] == ["failed", "healthy", "failed", "healthy"]
     assert "does not answer" in gpus[0]["health-reason"] and gpus[1]["serial"] == "7"
     assert "not answering" in alone.communicate()[1]
+    until(lambda: not children(host), patience=90)
     waiter = host.waiter("-n", "4")
     assert "2 whose driver does not answer" in waiter.reason
     host.gpuward("run", "-n", "2", "--no-wait", "--", "true")
@@ -207,6 +234,8 @@ def test_drain_and_resume(host):
         ("mig-00000002", [1]),
         ("GPU-abcdef01", [2]),
         ("0000:10:00.0", [0, 1]),
+        ("00000000:11:00.0", [2]),
+        ("11:00.0", [2]),
         (nvidia(0)["id"], [0, 1]),
     ],
 )

@@ -40,6 +40,7 @@ def test_the_lease_s_json(host):
         "user": "alice",
         "uid": 2001,
         "tenant": None,
+        "launcher": None,
         "holder": "process",
         "compute-percent": None,
         "gpus": [

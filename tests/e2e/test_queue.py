@@ -25,7 +25,7 @@ def test_busy(host, patience):
     assert host.status()["waiting"] == []
 
 
-def test_first_come_first_served(host):
+def test_a_small_request_does_not_pass_a_large_one(host):
     holder = host.job()
     large = host.waiter("-n", "2", user="bob")
     small = host.waiter("--wait", "1h")
@@ -33,14 +33,32 @@ def test_first_come_first_served(host):
     host.gpuward("run", "--no-wait", "--", "true", status=75)
 
     waiting = host.status()["waiting"]
-    assert [(w["user"], w["request"]["gpus"]) for w in waiting] == [("bob", 2), ("alice", 1)]
-    assert waiting[1]["reason"] in small.reason and waiting[0]["since"] <= waiting[1]["since"]
+    assert [(w["place"], w["user"], w["request"]["gpus"]) for w in waiting] == [
+        (1, "bob", 2),
+        (2, "alice", 1),
+    ]
+    assert "behind bob" in waiting[1]["reason"] and waiting[0]["since"] <= waiting[1]["since"]
 
-    finish(holder)
-    assert "in use by bob" in small.stderr.readline()
-    finish(large)
-    finish(small)
+    for job in holder, large, small:
+        finish(job)
     assert host.query("SELECT user FROM leases ORDER BY id") == [("alice",), ("bob",), ("alice",)]
+
+
+def test_a_short_lease_fills_the_gap(host):
+    host.job("--time", "1h")
+    host.waiter("-n", "2", user="bob")
+    host.gpuward("run", "--time", "50m", "--no-wait", "--", "true")
+    refusal = host.gpuward("run", "--time", "2h", "--no-wait", "--", "true", status=75).stderr
+    assert "--time 59m would fit" in refusal
+
+
+def test_a_request_behind_a_service_does_not_idle_the_host(host):
+    host.set_policy("queue: {hold-time: 1s}")
+    service = host.job()
+    large = host.waiter("-n", "2", user="bob")
+    host.gpuward("run", "--", "true")
+    finish(service)
+    finish(large)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

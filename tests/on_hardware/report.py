@@ -17,6 +17,7 @@ Json = dict[str, Any]
 JOB = str(Path(__file__).with_name("job.py"))
 SIMULATED = "GPUWARD_ROOT" in os.environ
 PATIENCE = 300
+UNTELLING = ("ENOENT", "EACCES")  # the open fails before any filter is asked
 
 
 class Report:
@@ -37,7 +38,11 @@ class Report:
 
 
 def run(*command: str) -> "subprocess.CompletedProcess[str]":
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    except subprocess.TimeoutExpired:
+        complaint = f"{command[0]} did not answer within {PATIENCE} s"
+        return subprocess.CompletedProcess(command, 1, complaint, complaint)
 
 
 def address(pci: str) -> list[int]:
@@ -101,13 +106,13 @@ def check_nodes(report: Report, name: str, gpu: Json, seen: Json) -> None:
     else:
         report.check(f"{name} opens its own nodes", not shut, str(shut))
 
-    others = {node: result for node, result in others.items() if result != "ENOENT"}
+    others = {node: result for node, result in others.items() if result not in UNTELLING}
     if not seen["confined"]:
         report.skip(f"{name} is denied the others", seen["why"])
     elif not others:
-        report.skip(f"{name} is denied the others", "this host has no other GPU node")
+        report.skip(f"{name} is denied the others", "this user could open no other GPU node anyway")
     else:
-        leaks = {node: how for node, how in others.items() if how not in ("EPERM", "EACCES")}
+        leaks = {node: how for node, how in others.items() if how != "EPERM"}
         report.check(f"{name} is denied the others", not leaks, str(leaks))
 
 
@@ -159,7 +164,11 @@ def lease_each_free_gpu(report: Report, gpus: list[Json]) -> None:
 
 def main() -> int:
     report = Report()
-    listing = json.loads(run("gpuward", "list", "--json").stdout)
+    answer = run("gpuward", "list", "--json")
+    report.check("gpuward list", answer.returncode == 0, answer.stderr.strip())
+    if answer.returncode != 0:
+        return 1
+    listing = json.loads(answer.stdout)
     gpus = listing["gpus"]
     user = "root" if os.geteuid() == 0 else "not root"
     print(run("gpuward", "--version").stdout.strip(), end=", ")

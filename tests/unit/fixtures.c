@@ -37,13 +37,22 @@ Pool *pool_of(unsigned count)
 	return pool;
 }
 
+Policy *policy_of(const char *yaml)
+{
+	g_autoptr(GError) error = NULL;
+	Policy *policy = policy_parse("policy.yaml", yaml, strlen(yaml), "node-1", &error);
+
+	g_assert_no_error(error);
+	return policy;
+}
+
 Request *request_by(const char *user, unsigned count)
 {
 	Request *request = request_new();
 
 	request->count = count;
-	request->user = g_strdup(user);
-	request->uid = 1000 + *user;
+	request->user = person_new(g_str_hash(user) % 60000 + 1, user);
+	request->asker = person_new(request->user->uid, user);
 	request->token = g_uuid_string_random();
 	return request;
 }

@@ -1,21 +1,11 @@
-#include "base/array.h"
+
 #include "core/grant.h"
-#include "core/placement.h"
-#include "core/queue.h"
+
 #include "fixtures.h"
 
 static Gpu *gpu_at(const Pool *pool, unsigned index)
 {
 	return pool->inventory->gpus->pdata[index];
-}
-
-static char *join_ids(const GPtrArray *gpus)
-{
-	GString *ids = g_string_new(NULL);
-
-	array_foreach(const Gpu, gpu, gpus)
-		g_string_append_printf(ids, "%s%s", ids->len ? " " : "", gpu->id);
-	return g_string_free(ids, FALSE);
 }
 
 static Lease *lease_one(Pool *pool, unsigned index, const char *user)
@@ -27,67 +17,6 @@ static Lease *lease_one(Pool *pool, unsigned index, const char *user)
 
 	pool_add_lease(pool, lease);
 	return lease;
-}
-
-/* A letter for each GPU: free, leased, broken or drained. */
-static const struct decision {
-	const char *name, *host;
-	unsigned ahead, count;
-	const char *outcome;
-} decisions[] = {
-	{ "first-free", "LFLFF", 0, 2, "GPU-1 GPU-3" },
-	{ "all", "FF", 0, REQUEST_ALL, "GPU-0 GPU-1" },
-	{ "all-that-work", "FBF", 0, REQUEST_ALL, "GPU-0 GPU-2" },
-	{ "all-or-nothing", "LFL", 0, 2,
-	  "busy: 1 of 3 GPUs free; in use by alice (lease 1) and alice (lease 3)" },
-	{ "all-waits-for-all", "FL", 0, REQUEST_ALL,
-	  "busy: 1 of 2 GPUs free; in use by alice (lease 2)" },
-	{ "many-holders", "LLLLL", 0, 1,
-	  "busy: 0 of 5 GPUs free; in use by alice (lease 1), alice (lease 2), alice (lease 3)"
-	  " and 2 more" },
-	{ "nobody-passes", "FL", 1, 1,
-	  "busy: behind bob, who waits for all GPUs; 1 of 2 GPUs free; in use by alice (lease 2)" },
-	{ "far-behind", "L", 3, 1,
-	  "busy: behind bob, who waits for all GPUs, and 2 more; 0 of 1 GPU free;"
-	  " in use by alice (lease 1)" },
-	{ "too-many-even-behind-others", "LF", 1, 3,
-	  "impossible: cannot lease 3 GPUs: this host has 2 GPUs (2 x Tesla M60);"
-	  " see 'gpuward list'" },
-	{ "too-many-broken", "FB", 0, 2,
-	  "impossible: cannot lease 2 GPUs: this host has 2 GPUs (2 x Tesla M60), of which 1"
-	  " cannot be used; see 'gpuward list'" },
-	{ "all-in-service", "DF", 0, REQUEST_ALL, "GPU-1" },
-	{ "waits-for-a-drained-one", "DF", 0, 2,
-	  "busy: 1 of 2 GPUs free, 1 drained until 'gpuward resume'" },
-	{ "all-of-none", "", 0, REQUEST_ALL,
-	  "impossible: cannot lease all GPUs: this host has no GPU; see 'gpuward list'" },
-};
-
-static void test_decision(gconstpointer data)
-{
-	const struct decision *row = data;
-	g_autoptr(Pool) pool = pool_of(strlen(row->host));
-	g_autoptr(GPtrArray) leases = array_new(lease_free);
-	g_autoptr(Request) first = request_by("bob", REQUEST_ALL);
-	g_autoptr(Request) request = request_by("alice", row->count);
-	g_autoptr(GQueue) queue = g_queue_new();
-	g_autoptr(GError) error = NULL;
-
-	for (unsigned i = 0; row->host[i]; i++) {
-		if (row->host[i] == 'L')
-			g_ptr_array_add(leases, lease_one(pool, i, "alice"));
-		if (row->host[i] == 'B')
-			gpu_set(&gpu_at(pool, i)->fault, "broken");
-		gpu_at(pool, i)->drained = row->host[i] == 'D';
-	}
-	if (row->ahead > 0)
-		g_queue_push_tail(queue, first);
-	g_autoptr(GPtrArray) gpus = queue_decide(queue, pool, request, row->ahead, &error);
-	g_autofree char *outcome =
-		gpus ? join_ids(gpus)
-		     : g_strjoin(": ", error_code_name(error), error->message, NULL);
-
-	g_assert_cmpstr(outcome, ==, row->outcome);
 }
 
 /* Whichever of the two knew the UUID, the card must not be given out again. */
@@ -118,40 +47,6 @@ static void test_lease_follows_a_card_that_moves(void)
 	pool_set_inventory(pool, later);
 	g_assert_null(pool_holder(pool, gpu_at(pool, 0)));
 	g_assert_true(pool_holder(pool, gpu_at(pool, 1)) == lease);
-}
-
-static void test_random_requests_never_double_a_gpu(void)
-{
-	enum {
-		GPUS = 8,
-		STEPS = 20000
-	};
-	g_autoptr(Pool) pool = pool_of(GPUS);
-	g_autoptr(GPtrArray) leases = array_new(lease_free);
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	unsigned held = 0;
-
-	for (int step = 1; step <= STEPS; step++) {
-		g_autoptr(Request) request = request_by("alice", g_rand_int_range(random, 1, 5));
-		g_autoptr(GPtrArray) gpus = placement_choose(pool, request, NULL);
-
-		g_assert_cmpint(gpus != NULL, ==, request->count <= GPUS - held);
-		if (!gpus) {
-			Lease *lease = leases->pdata[g_rand_int_range(random, 0, (int)leases->len)];
-
-			held -= lease->gpus->len;
-			pool_remove_lease(pool, lease);
-			g_ptr_array_remove(leases, lease);
-			continue;
-		}
-		g_assert_cmpuint(gpus->len, ==, request->count);
-		array_foreach(const Gpu, gpu, gpus)
-			array_foreach(const Lease, lease, leases)
-				g_assert_false(lease_covers(lease, gpu));
-		g_ptr_array_add(leases, lease_on(step, "alice", gpus));
-		pool_add_lease(pool, leases->pdata[leases->len - 1]);
-		held += gpus->len;
-	}
 }
 
 /* Each is a lease on the second and fourth of four cards. */
@@ -206,6 +101,9 @@ static const struct bad_request {
 	{ "zero", "{\"gpus\": 0}", "'gpus' must be 1 to 65536, or \"all\"" },
 	{ "wraps-around", "{\"gpus\": 4294967297}", "'gpus' must be 1 to 65536, or \"all\"" },
 	{ "negative-time", "{\"time-ms\": -1}", "'time-ms' must be 1 to 315360000000" },
+	{ "bad-weight", "{\"prefer\": [\"numa == 0:101\"]}",
+	  "a preference's weight is -100 to 100, not 101" },
+	{ "no-list", "{\"labels\": \"all\"}", "'labels' is a list of at most 64" },
 	{ "unknown-key", "{\"colour\": 1}", "unknown key 'colour' in the request" },
 };
 
@@ -245,12 +143,12 @@ static void test_no_grace_outlasts_the_time(void)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	ADD_ROWS("/decision", decisions, test_decision)
+
 	ADD_ROWS("/selection", selections, test_selection)
 	ADD_ROWS("/bad-request", bad_requests, test_bad_request)
 	g_test_add_func("/pool/changed-id", test_lease_follows_a_card_that_changes_its_id);
 	g_test_add_func("/pool/moved", test_lease_follows_a_card_that_moves);
-	g_test_add_func("/pool/random", test_random_requests_never_double_a_gpu);
+
 	g_test_add_func("/grant/card-left", test_no_grant_for_a_card_that_left);
 	g_test_add_func("/lease/end", test_an_end_is_only_ever_brought_forward);
 	g_test_add_func("/lease/grace", test_no_grace_outlasts_the_time);

@@ -11,12 +11,7 @@
 #define XE_DEVICE_QUERY 0xc0286440UL
 
 /* The descriptor says which card this is: how many tiles with memory it has. */
-enum {
-	BROKEN = -1,
-	INTEGRATED,
-	ONE_TILE,
-	TWO_TILES
-};
+enum { BROKEN = -1, INTEGRATED, ONE_TILE, TWO_TILES };
 
 static int answer_as_i915(int tiles, const struct drm_i915_query *query)
 {
@@ -38,10 +33,7 @@ static int answer_as_i915(int tiles, const struct drm_i915_query *query)
 
 static int answer_as_xe(int tiles, char *query)
 {
-	enum {
-		HEADER = 8,
-		REGION = 88
-	};
+	enum { HEADER = 8, REGION = 88 };
 	guint32 *size = (void *)(query + 12);
 	char *answer = *(char **)(query + 16);
 

@@ -74,10 +74,7 @@ static unsigned choose(const GPtrArray *gpus, unsigned count)
 
 static void test_no_other_set_is_better(void)
 {
-	enum {
-		GPUS = 9,
-		HOSTS = 30
-	};
+	enum { GPUS = 9, HOSTS = 30 };
 	g_autoptr(GRand) random = g_rand_new_with_seed(3);
 
 	for (int host = 0; host < HOSTS; host++) {

@@ -30,12 +30,15 @@ static const KfdNode *find_own_node(const Card *card)
 	return NULL;
 }
 
-/* A function that has nodes of its own is an SR-IOV function, and no partition. */
+/*
+ * Partitions may or may not share a unique id, so only the address tells. A function that has nodes
+ * of its own is an SR-IOV function, and no partition.
+ */
 static bool is_partition_of(const Card *card, const KfdNode *first, const KfdNode *node)
 {
 	if (node == first)
 		return true;
-	if (node->unique_id != first->unique_id || g_str_equal(node->address, first->address) ||
+	if (g_str_equal(node->address, first->address) ||
 	    strncmp(node->address, first->address, strlen(first->address) - 1) != 0)
 		return false;
 	g_autofree char *path = scan_link(card->scan, "sys/bus/pci/devices/%s", node->address);
@@ -108,8 +111,9 @@ static void read_partitions(Card *card, const KfdNode *first)
 static void read_id(const Card *card, const KfdNode *node)
 {
 	g_autofree char *text = scan_text(card->scan, "%s/unique_id", card->device->path);
-	const guint64 unique =
-		node && node->unique_id ? node->unique_id : g_ascii_strtoull(text ?: "0", NULL, 16);
+	const guint64 unique = g_ascii_strtoull(text ?: "0", NULL, 16)
+				       ?: node ? node->unique_id
+					       : 0;
 	g_autofree char *id = g_strdup_printf("GPU-%016" G_GINT64_MODIFIER "x", unique);
 
 	if (unique)

@@ -24,6 +24,7 @@ typedef struct Backend {
 	void (*read)(Card *card);
 	/* Optional: calls the driver. What `read` found has been reported by then. */
 	void (*query)(Card *card);
+	bool loads_library; /* for that */
 	/* Optional: adds the majors, besides DRM's, behind which its GPUs appear. */
 	void (*add_majors)(const Scan *scan, json_t *majors);
 } Backend;

@@ -5,10 +5,7 @@
 
 #define PCI_DEVICES "sys/bus/pci/devices"
 
-enum {
-	CLASS_DISPLAY = 0x03,
-	CLASS_ACCELERATOR = 0x12
-};
+enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12 };
 
 static void device_free(Device *device)
 {

@@ -3,11 +3,7 @@
 
 #include "host/discovery/scan.h"
 
-enum {
-	PCI_NVIDIA = 0x10de,
-	PCI_AMD = 0x1002,
-	PCI_INTEL = 0x8086
-};
+enum { PCI_NVIDIA = 0x10de, PCI_AMD = 0x1002, PCI_INTEL = 0x8086 };
 
 typedef struct {
 	char *path;	/* its own directory */

@@ -56,6 +56,8 @@ static bool check_driver(Card *card)
 		return true;
 	g_autofree char *wanted = g_strjoinv(" or ", (char **)drivers);
 
+	card->gpu->unbound = true;
+
 	if (!driver)
 		gpu_set_fault(card->gpu, "it has no driver; install and load %s", wanted);
 	else if (strstr(driver, "vfio") || g_str_equal(driver, "pci-stub"))
@@ -92,31 +94,51 @@ static void finish(const Card *card, Gpu *gpu)
 	}
 }
 
+/* A library that crashes takes every thread with it, so the other cards get a moment's start. */
+static struct {
+	GMutex lock;
+	GCond changed;
+	unsigned reading; /* cards that have neither been reported nor come to such a library */
+} start;
+
+static void leave_start(bool wait)
+{
+	const gint64 until = g_get_monotonic_time() + G_TIME_SPAN_SECOND;
+
+	g_mutex_lock(&start.lock);
+	if (--start.reading == 0)
+		g_cond_broadcast(&start.changed);
+	while (wait && start.reading > 0 && g_cond_wait_until(&start.changed, &start.lock, until))
+		;
+	g_mutex_unlock(&start.lock);
+}
+
 static void *read_card(void *data)
 {
 	Card *card = data;
+	const bool usable = check_driver(card), waits = usable && card->backend->loads_library;
 
-	if (check_driver(card)) {
+	if (usable)
 		card->backend->read(card);
-		if (card->backend->query) {
-			report_card(card, true);
-			card->backend->query(card);
-		}
+	if (usable && card->backend->query) {
+		report_card(card, true);
+		if (waits)
+			leave_start(true);
+		card->backend->query(card);
 	}
 	finish(card, card->gpu);
 	array_foreach(Gpu, part, card->parts)
 		finish(card, part);
 	report_card(card, false);
+	if (!waits)
+		leave_start(false);
 	return NULL;
 }
 
 /* Other makers' display chips for servers have no render node, and so no back end. */
 static bool is_server_display(const Device *device)
 {
-	enum {
-		RAGE_XL = 0x4752,
-		ES1000 = 0x515e
-	};
+	enum { RAGE_XL = 0x4752, ES1000 = 0x515e };
 
 	return device->vendor == PCI_AMD && (device->model == RAGE_XL || device->model == ES1000);
 }
@@ -142,12 +164,13 @@ static json_t *list_majors(const Scan *scan)
 }
 
 /* The process ends with this, so nothing is freed. */
-void discovery_run(const Host *host, int fd, DiscoveryFlags flags)
+void discovery_run(const Host *host, int fd, DiscoveryOptions options)
 {
 	GPtrArray *cards = g_ptr_array_new(), *threads = g_ptr_array_new();
 	Scan scan;
 
-	scan_init(&scan, host, fd, flags);
+	scan_init(&scan, host, fd, options.flags);
+	scan.extra_drivers = options.extra_drivers;
 	const GPtrArray *devices = device_list(&scan);
 
 	array_foreach(const Device, device, devices) {
@@ -159,6 +182,7 @@ void discovery_run(const Host *host, int fd, DiscoveryFlags flags)
 	array_foreach(const Card, card, cards)
 		report_card(card, true);
 	scan_report(&scan, json_pack("{s:o}", "majors", list_majors(&scan)));
+	start.reading = cards->len;
 
 	array_foreach(Card, card, cards) {
 		GThread *thread = g_thread_try_new("card", read_card, card, NULL);

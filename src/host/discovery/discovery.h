@@ -11,4 +11,10 @@ typedef enum {
 	DISCOVERY_CAPTURE = 1 << 1,    /* also report everything that is read */
 } DiscoveryFlags;
 
-void discovery_run(const Host *host, int fd, DiscoveryFlags flags);
+typedef struct {
+	DiscoveryFlags flags;
+	const GPtrArray
+		*extra_drivers; /* of virtual displays that are to count as GPUs; optional */
+} DiscoveryOptions;
+
+void discovery_run(const Host *host, int fd, DiscoveryOptions options);

@@ -6,9 +6,7 @@
 #include "base/array.h"
 #include "host/discovery/pci_ids.h"
 
-enum {
-	USUAL_MAJOR = 226
-};
+enum { USUAL_MAJOR = 226 };
 
 unsigned drm_major(const Scan *scan)
 {
@@ -66,13 +64,29 @@ static bool is_virtual(const Device *device)
 	return g_strv_contains(drivers, device->driver);
 }
 
+/* sysfs shows a virtio display under its transport's driver, and people know it by its own. */
+static bool is_wanted(const Scan *scan, const Device *device)
+{
+	const char *own =
+		g_str_has_prefix(device->driver, "virtio") ? "virtio_gpu" : device->driver;
+
+	for (unsigned i = 0; scan->extra_drivers && i < scan->extra_drivers->len; i++) {
+		const char *wanted = scan->extra_drivers->pdata[i];
+		g_autofree char *as_module = g_strdelimit(g_strdup(wanted), "-", '_');
+
+		if (g_str_equal(wanted, device->driver) || g_str_equal(as_module, own))
+			return true;
+	}
+	return false;
+}
+
 /* AMD's partitions are platform devices with no driver, and amd.c finds the real ones among them.
  */
 static bool claims(const Scan *scan, const Device *device)
 {
 	g_autoptr(GPtrArray) nodes = array_new(node_free);
 
-	if (!device->driver || is_virtual(device))
+	if (!device->driver || (is_virtual(device) && !is_wanted(scan, device)))
 		return false;
 	drm_add_nodes(scan, device->path, nodes);
 	return drm_render_node(nodes);

@@ -6,16 +6,8 @@
 
 #include "base/units.h"
 
-enum {
-	DRIVER_COMMANDS = 0x40,
-	I915_QUERY = 0x39,
-	XE_QUERY = 0x00
-};
-enum {
-	I915_MEMORY_REGIONS = 4,
-	XE_MEMORY_REGIONS = 1,
-	CLASS_DEVICE = 1
-};
+enum { DRIVER_COMMANDS = 0x40, I915_QUERY = 0x39, XE_QUERY = 0x00 };
+enum { I915_MEMORY_REGIONS = 4, XE_MEMORY_REGIONS = 1, CLASS_DEVICE = 1 };
 
 /* Both drivers describe a region alike, as far as we read. */
 typedef struct {
@@ -60,9 +52,7 @@ static gint64 add_up(const char *answer, size_t size, size_t header)
 
 gint64 intel_memory_i915(int fd)
 {
-	enum {
-		HEADER = 16
-	};
+	enum { HEADER = 16 };
 	const unsigned long command = _IOWR('d', DRIVER_COMMANDS + I915_QUERY, I915Query);
 	I915Item item = { .id = I915_MEMORY_REGIONS };
 	I915Query query = { .count = 1, .items = (uintptr_t)&item };
@@ -79,9 +69,7 @@ gint64 intel_memory_i915(int fd)
 
 gint64 intel_memory_xe(int fd)
 {
-	enum {
-		HEADER = 8
-	};
+	enum { HEADER = 8 };
 	const unsigned long command = _IOWR('d', DRIVER_COMMANDS + XE_QUERY, XeQuery);
 	XeQuery query = { .id = XE_MEMORY_REGIONS };
 

@@ -81,5 +81,6 @@ const Backend nvidia_backend = {
 	.drivers = (const char *const[]){ "nvidia", NULL },
 	.read = read_card,
 	.query = nvidia_query,
+	.loads_library = true,
 	.add_majors = add_majors,
 };

@@ -7,11 +7,7 @@
 #include "host/discovery/drm.h"
 #include "host/discovery/nvidia.h"
 
-enum {
-	USUAL_MAJOR = 195,
-	MINOR_MODESET = 254,
-	MINOR_CONTROL = 255
-};
+enum { USUAL_MAJOR = 195, MINOR_MODESET = 254, MINOR_CONTROL = 255 };
 
 /* How the driver wants a node made. */
 typedef struct {
@@ -110,11 +106,7 @@ void nvidia_add_slice_nodes(const Card *card, Gpu *slice, unsigned compute_insta
 {
 	/* The driver's fixed numbering: 15 GPU instances a card, and 8 compute instances in each.
 	 */
-	enum {
-		FIRST = 3,
-		PER_INSTANCE = 1 + 8,
-		PER_CARD = 15 * PER_INSTANCE
-	};
+	enum { FIRST = 3, PER_INSTANCE = 1 + 8, PER_CARD = 15 * PER_INSTANCE };
 	const Node *own = card->gpu->nodes->pdata[0];
 	const gint64 minor = nvidia_minor(card);
 	const gint64 usual = FIRST + PER_CARD * minor + PER_INSTANCE * slice->instance;

@@ -6,9 +6,7 @@
 #include "host/discovery/nvidia.h"
 #include "host/discovery/nvml.h"
 
-enum {
-	MAX_SLICES = 256
-};
+enum { MAX_SLICES = 256 };
 
 static void read_text(NvmlDevice *device, const char *function, char **field)
 {
@@ -47,9 +45,7 @@ static void read_attributes(NvmlDevice *device, Gpu *gpu)
 /* A driver that cannot name the kind of a link's far end still gives its address. */
 static bool leads_to_switch(const Card *card, NvmlDevice *device, unsigned link, const char *peer)
 {
-	enum {
-		CLASS_OTHER_BRIDGE = 0x0680
-	};
+	enum { CLASS_OTHER_BRIDGE = 0x0680 };
 	const gint64 kind = nvml_link_number(device, "NvLinkRemoteDeviceType", link);
 	g_autofree char *path = kind == UNKNOWN && peer
 					? scan_link(card->scan, "sys/bus/pci/devices/%s", peer)
@@ -85,11 +81,11 @@ static Gpu *read_slice(const Card *card, NvmlDevice *device)
 	const gint64 compute_instance = nvml_number(device, "ComputeInstanceId");
 
 	slice->instance = nvml_number(device, "GpuInstanceId");
-	if (slice->instance == UNKNOWN || compute_instance == UNKNOWN)
+	if (!id || slice->instance == UNKNOWN || compute_instance == UNKNOWN)
 		return NULL;
 	/* Drivers before 470 give the card's UUID, and CUDA then takes this form. */
 	g_free(slice->id);
-	slice->id = id && g_str_has_prefix(id, "MIG-")
+	slice->id = g_str_has_prefix(id, "MIG-")
 			    ? g_steal_pointer(&id)
 			    : g_strdup_printf("MIG-%s/%d/%d", card->gpu->id, (int)slice->instance,
 					      (int)compute_instance);
@@ -106,11 +102,20 @@ static void read_slices(Card *card, NvmlDevice *device)
 	gpu_set(&card->gpu->fault, NULL);
 	for (unsigned index = 0; index < MIN(count, MAX_SLICES); index++) {
 		NvmlDevice handle;
-		Gpu *slice =
-			nvml_open_slice(device, index, &handle) ? read_slice(card, &handle) : NULL;
+		const NvmlCode code = nvml_open_slice(device, index, &handle);
+		Gpu *slice = code == CODE_SUCCESS ? read_slice(card, &handle) : NULL;
 
-		if (slice)
+		if (slice) {
 			g_ptr_array_add(card->parts, slice);
+		} else if (code != CODE_NOT_FOUND && code != CODE_INVALID_ARGUMENT &&
+			   code != CODE_NO_PERMISSION) {
+			/* To leave it out would say that it is gone, and its job would lose it. */
+			g_ptr_array_set_size(card->parts, 0);
+			gpu_set_fault(card->gpu,
+				      "NVML fails on one of its MIG slices; see 'dmesg'");
+			card->gpu->silent = true;
+			return;
+		}
 	}
 	if (card->parts->len == 0)
 		gpu_set_fault(card->gpu, "MIG is on, and it has no slices; make some with "

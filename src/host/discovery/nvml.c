@@ -29,6 +29,12 @@ static bool note(const Nvml *nvml, const char *key, NvmlCode code, json_t *value
 	return code == CODE_SUCCESS;
 }
 
+/* What a capture is left with if the answer never comes. */
+static void note_asking(const Nvml *nvml, const char *key)
+{
+	scan_record(nvml->scan, "nvml", key, json_integer(-1));
+}
+
 static void *start(void *scan)
 {
 	Nvml *nvml = g_new(Nvml, 1);
@@ -37,6 +43,7 @@ static void *start(void *scan)
 	g_autofree char *warning =
 		nvml->library ? NULL : g_strdup_printf("cannot load NVML: %s", dlerror());
 
+	note_asking(nvml, "Init");
 	nvml->state = NVML_CALL(nvml, "nvmlInit_v2", (void));
 	if (!note(nvml, "Init", nvml->state, json_array()) && !warning)
 		warning = g_strdup_printf("cannot start NVML: %s (%d)",
@@ -105,22 +112,26 @@ NvmlCode nvml_open_card(const Nvml *nvml, const char *address, NvmlDevice *card)
 
 	*card = (NvmlDevice){ .nvml = nvml };
 	g_strlcpy(card->name, address, sizeof(card->name));
+	g_autofree char *key = g_strjoin(" ", address, function, NULL);
+
+	note_asking(nvml, key);
 	const NvmlCode code = GET(card, function, (const char *, void **), address, &card->handle);
 
 	answered(card, function, UNKNOWN, code, json_array());
 	return code;
 }
 
-bool nvml_open_slice(NvmlDevice *card, unsigned index, NvmlDevice *slice)
+NvmlCode nvml_open_slice(NvmlDevice *card, unsigned index, NvmlDevice *slice)
 {
 	static const char function[] = "MigDeviceHandleByIndex";
 
 	*slice = (NvmlDevice){ .nvml = card->nvml };
 	g_snprintf(slice->name, sizeof(slice->name), "%s/%u", card->name, index);
-	return answered(card, function, index,
-			GET(card, function, (void *, unsigned, void **), card->handle, index,
-			    &slice->handle),
-			json_array());
+	const NvmlCode code = GET(card, function, (void *, unsigned, void **), card->handle, index,
+				  &slice->handle);
+
+	answered(card, function, index, code, json_array());
+	return code;
 }
 
 char *nvml_text(NvmlDevice *device, const char *function)

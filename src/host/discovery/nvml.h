@@ -41,7 +41,7 @@ typedef struct {
 } NvmlDevice;
 
 NvmlCode nvml_open_card(const Nvml *nvml, const char *address, NvmlDevice *card);
-bool nvml_open_slice(NvmlDevice *card, unsigned index, NvmlDevice *slice);
+NvmlCode nvml_open_slice(NvmlDevice *card, unsigned index, NvmlDevice *slice);
 
 /* These give NULL, UNKNOWN or false if there is no answer. */
 char *nvml_text(NvmlDevice *device, const char *function);

@@ -11,7 +11,8 @@ typedef struct {
 	const Host *host;
 	int fd; /* to the parent */
 	DiscoveryFlags flags;
-	char *majors; /* the text of /proc/devices */
+	const GPtrArray *extra_drivers; /* or NULL */
+	char *majors;			/* the text of /proc/devices */
 } Scan;
 
 void scan_init(Scan *scan, const Host *host, int fd, DiscoveryFlags flags);

@@ -1,0 +1,41 @@
+/* YAML, and so JSON, as a tree whose nodes know where they were written. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+	YAML_MAX_BYTES = 4 << 20,
+	YAML_MAX_DEPTH = 32,
+	YAML_MAX_NODES = 1000000, /* with every alias expanded */
+};
+
+typedef enum { YAML_SCALAR, YAML_LIST, YAML_MAP } YamlKind;
+
+typedef struct YamlNode {
+	YamlKind kind;
+	const char *file;
+	unsigned line, column; /* from 1 */
+	char *text;	       /* of a scalar */
+	bool quoted;
+	GPtrArray *items; /* of a list; of a map, keys and values in turn, with "<<" merged in */
+	unsigned weight;  /* the nodes that it expands to */
+} YamlNode;
+
+typedef struct {
+	const YamlNode *root; /* NULL if the file has nothing but comments */
+	char *file;
+	GPtrArray *nodes;
+} YamlDocument;
+
+/* Every error starts with `file`, and where it can with the line and column. */
+YamlDocument *yaml_read(const char *file, const char *bytes, size_t size, GError **error);
+void yaml_document_free(YamlDocument *document);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(YamlDocument, yaml_document_free)
+
+bool yaml_is_null(const YamlNode *node);
+
+/* A map's value for a key, or NULL. */
+const YamlNode *yaml_get(const YamlNode *map, const char *key);
+
+/* An error at a node. Returns false. */
+bool yaml_fail(GError **error, const YamlNode *node, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -1,0 +1,297 @@
+#include "core/pattern.h"
+
+#include <fnmatch.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define SPACE " \t\r\n"
+
+typedef enum { TEXT, VERSION, NUMBER, SIZE, FLAG } Type;
+
+/* The outcomes of a comparison for which an operator holds. */
+typedef enum { BELOW = 1, SAME = 2, ABOVE = 4 } Operator;
+
+static const struct field {
+	const char *name;
+	Type type;
+	const char *key; /* in the GPU's JSON, if that differs */
+} fields[] = {
+	{ "id", TEXT },
+	{ "index", NUMBER },
+	{ "vendor", TEXT },
+	{ "name", TEXT },
+	{ "serial", TEXT },
+	{ "memory", SIZE, "memory-bytes" },
+	{ "driver-version", VERSION },
+	{ "compute-mode", TEXT },
+	{ "compute-capability", VERSION },
+	{ "display-mode", TEXT },
+	{ "pci", TEXT },
+	{ "numa", NUMBER },
+	{ "parent", TEXT },
+	{ "labels", TEXT },
+	{ "nodes", TEXT },
+	{ "health", TEXT },
+	{ "health-reason", TEXT },
+	{ "drained", FLAG },
+	{ "drain-reason", TEXT },
+	{ "delegated-to", TEXT },
+};
+
+static const struct {
+	const char *sign;
+	Operator holds;
+} operators[] = {
+	{ "==", SAME },		{ "!=", BELOW | ABOVE }, { "<=", BELOW | SAME },
+	{ ">=", ABOVE | SAME }, { "<", BELOW },		 { ">", ABOVE },
+};
+
+typedef struct {
+	const struct field *field;
+	Operator holds;
+	char *value, *written;
+	gint64 number;
+} Comparison;
+
+struct Pattern {
+	GPtrArray *comparisons;
+};
+
+static void comparison_free(Comparison *comparison)
+{
+	g_free(comparison->value);
+	g_free(comparison->written);
+	g_free(comparison);
+}
+
+/* Each of these reads at *at, and moves it on, or on a failure to the place of the fault. */
+
+static bool read_field(const char **at, Comparison *comparison, GError **error)
+{
+	g_autofree char *name = g_strndup(*at, strcspn(*at, SPACE "=!<>,'\""));
+	g_autoptr(GPtrArray) known = g_ptr_array_new();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+		g_ptr_array_add(known, (char *)fields[i].name);
+		if (g_ascii_strcasecmp(name, fields[i].name) == 0)
+			comparison->field = &fields[i];
+	}
+	if (!*name)
+		return fail(error, ERROR_INVALID, "expected a field, as in name == \"*H100*\"");
+	g_autofree char *hint = text_suggest(name, known);
+
+	*at += comparison->field ? strlen(name) : 0;
+	return comparison->field || fail(error, ERROR_INVALID, "unknown field '%s'%s", name, hint);
+}
+
+static bool read_operator(const char **at, Comparison *comparison, GError **error)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(operators); i++) {
+		if (g_str_has_prefix(*at, operators[i].sign)) {
+			comparison->holds = operators[i].holds;
+			*at += strlen(operators[i].sign);
+			return true;
+		}
+	}
+	return fail(error, ERROR_INVALID, "expected one of == != < <= > >=");
+}
+
+static bool is_glob(const char *text)
+{
+	return strpbrk(text, "*?[");
+}
+
+static bool is_equality(const Comparison *comparison)
+{
+	return comparison->holds == SAME || comparison->holds == (BELOW | ABOVE);
+}
+
+static bool convert(Comparison *comparison, GError **error)
+{
+	const char *value = comparison->value, *name = comparison->field->name;
+
+	switch (comparison->field->type) {
+	case SIZE:
+		return size_parse(value, &comparison->number, error);
+	case NUMBER:
+		return (comparison->number = text_to_number(value)) >= 0 ||
+		       fail(error, ERROR_INVALID, "%s takes a whole number, not '%s'", name, value);
+	case FLAG:
+		return (comparison->number = text_to_flag(value)) >= 0 ||
+		       fail(error, ERROR_INVALID, "%s is true or false, not '%s'", name, value);
+	case VERSION:
+		return (is_glob(value) && is_equality(comparison)) ||
+		       (g_ascii_isdigit(*value) && !value[strspn(value, "0123456789.")]) ||
+		       fail(error, ERROR_INVALID, "%s takes a version like \"8.6\", not '%s'", name,
+			    value);
+	default:
+		return true;
+	}
+}
+
+/* A value that is one word needs no quotes, nor does a size. */
+static bool read_value(const char **at, Comparison *comparison, GError **error)
+{
+	const bool quoted = **at == '"' || **at == '\'';
+	const char *ends = comparison->field->type == SIZE ? ",'\"=<>" : SPACE ",'\"=<>";
+	const char *end = quoted ? strchr(*at + 1, **at) : *at + strcspn(*at, ends);
+
+	if (!end)
+		return fail(error, ERROR_INVALID, "this quote is never closed");
+	if (end == *at)
+		return fail(error, ERROR_INVALID, "expected a value");
+	comparison->value = g_strndup(*at + quoted, end - *at - quoted);
+	if (!convert(comparison, error))
+		return false;
+	*at = end + quoted;
+	return true;
+}
+
+static bool read_comparison(const char **at, Comparison *comparison, GError **error)
+{
+	static bool (*const steps[])(const char **, Comparison *,
+				     GError **) = { read_field, read_operator, read_value };
+	const char *start = *at + strspn(*at, SPACE), *odd = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+		*at += strspn(*at, SPACE);
+		const char *oddity = text_find_oddity(*at, &odd);
+
+		if (oddity && odd == *at)
+			return fail(error, ERROR_INVALID, "this is %s; type a plain one", oddity);
+		if (!steps[i](at, comparison, error))
+			return false;
+	}
+	comparison->written = g_strchomp(g_strndup(start, *at - start));
+	*at += strspn(*at, SPACE);
+	return !**at || **at == ',' ||
+	       fail(error, ERROR_INVALID,
+		    "expected a comma, which means 'and'; is a quote missing?");
+}
+
+Pattern *pattern_parse_at(const char *text, unsigned *column, GError **error)
+{
+	g_autoptr(Pattern) pattern = g_new(Pattern, 1);
+	const char *at = text;
+
+	pattern->comparisons = array_new(comparison_free);
+	*column = 1;
+	if (strlen(text) > PATTERN_MAX_BYTES || !g_utf8_validate(text, -1, NULL)) {
+		fail(error, ERROR_INVALID, "a pattern is UTF-8 text of at most %d bytes",
+		     PATTERN_MAX_BYTES);
+		return NULL;
+	}
+	do {
+		Comparison *comparison = g_new0(Comparison, 1);
+
+		g_ptr_array_add(pattern->comparisons, comparison);
+		if (!read_comparison(&at, comparison, error)) {
+			*column = g_utf8_pointer_to_offset(text, at) + 1;
+			return NULL;
+		}
+	} while (*at++);
+	return g_steal_pointer(&pattern);
+}
+
+Pattern *pattern_parse(const char *text, GError **error)
+{
+	enum { SHOWN = 120 };
+	unsigned column = 0;
+	Pattern *pattern = pattern_parse_at(text, &column, error);
+	g_autofree char *shown = pattern ? NULL : text_shorten(text, SHOWN);
+
+	if (!pattern)
+		fail_within(error, "column %u of `%s`", column, shown);
+	return pattern;
+}
+
+void pattern_free(Pattern *pattern)
+{
+	g_ptr_array_unref(pattern->comparisons);
+	g_free(pattern);
+}
+
+/* Names from pci.ids have brackets in them, so those may also stand for themselves. */
+bool glob_matches(const char *glob, const char *text)
+{
+	g_autofree char *folded_glob = g_utf8_casefold(glob, -1),
+			*folded = g_utf8_casefold(text, -1);
+
+	return g_pattern_match_simple(folded_glob, folded) ||
+	       (strchr(glob, '[') && fnmatch(folded_glob, folded, FNM_NOESCAPE) == 0);
+}
+
+static Operator compare_numbers(guint64 a, guint64 b)
+{
+	return a < b ? BELOW : a > b ? ABOVE : SAME;
+}
+
+static Operator compare_versions(const char *a, const char *b)
+{
+	Operator outcome = SAME;
+
+	while (outcome == SAME && (*a || *b)) {
+		outcome = compare_numbers(g_ascii_strtoull(a, NULL, 10),
+					  g_ascii_strtoull(b, NULL, 10));
+		a = strchrnul(a, '.');
+		b = strchrnul(b, '.');
+		a += *a == '.';
+		b += *b == '.';
+	}
+	return outcome;
+}
+
+static Operator compare(const Comparison *comparison, const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	if (!text)
+		return compare_numbers(json_is_true(value) ? 1 : json_integer_value(value),
+				       comparison->number);
+	if (comparison->field->type == VERSION && !is_glob(comparison->value))
+		return compare_versions(text, comparison->value);
+	if (is_equality(comparison))
+		return glob_matches(comparison->value, text) ? SAME : ABOVE;
+	const int order = g_ascii_strcasecmp(text, comparison->value);
+
+	return order < 0 ? BELOW : order > 0 ? ABOVE : SAME;
+}
+
+/* A list is != a value if none of its items is that value, and otherwise one item is enough. */
+static bool holds(const Comparison *comparison, const json_t *gpu)
+{
+	json_t *value = json_object_get(gpu, comparison->field->key ?: comparison->field->name);
+	const bool negated = comparison->holds == (BELOW | ABOVE);
+
+	if (!json_is_array(value))
+		return !json_is_null(value) && compare(comparison, value) & comparison->holds;
+	json_each(item, value)
+		if (compare(comparison, item) & (negated ? SAME : comparison->holds))
+			return !negated;
+	return negated;
+}
+
+const char *pattern_mismatch(const Pattern *pattern, const Gpu *gpu)
+{
+	g_autoptr(json_t) shown = gpu_to_json(gpu);
+
+	array_foreach(const Comparison, comparison, pattern->comparisons)
+		if (!holds(comparison, shown))
+			return comparison->written;
+	return NULL;
+}
+
+bool pattern_matches(const Pattern *pattern, const Gpu *gpu)
+{
+	return !pattern_mismatch(pattern, gpu);
+}
+
+bool pattern_reads(const Pattern *pattern, const char *field)
+{
+	array_foreach(const Comparison, comparison, pattern->comparisons)
+		if (g_str_equal(comparison->field->name, field))
+			return true;
+	return false;
+}

@@ -1,0 +1,15 @@
+#include "core/person.h"
+
+#include "base/array.h"
+
+Person *person_new(uid_t uid, const char *name)
+{
+	return g_memdup2(&(Person){ uid, g_strdup(name), array_new(g_free) }, sizeof(Person));
+}
+
+void person_free(Person *person)
+{
+	g_free(person->name);
+	g_ptr_array_unref(person->groups);
+	g_free(person);
+}

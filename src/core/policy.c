@@ -1,0 +1,142 @@
+#include "core/policy.h"
+
+#include "base/array.h"
+#include "base/text.h"
+#include "core/pattern.h"
+
+Label *label_new(const char *name)
+{
+	Label *label = g_new(Label, 1);
+
+	*label = (Label){ .name = g_strdup(name),
+			  .patterns = array_new(pattern_free),
+			  .cap = UNLIMITED };
+	return label;
+}
+
+void label_free(Label *label)
+{
+	g_free(label->name);
+	g_ptr_array_unref(label->patterns);
+	g_free(label->delegate);
+	g_free(label->place);
+	g_free(label);
+}
+
+Tenant *tenant_new(const char *name)
+{
+	Tenant *tenant = g_new(Tenant, 1);
+
+	*tenant = (Tenant){
+		.name = g_strdup(name),
+		.users = array_new(g_free),
+		.groups = array_new(g_free),
+		.labels = g_ptr_array_new(),
+		.max_gpus = UNLIMITED,
+		.max_gpus_per_user = UNLIMITED,
+	};
+	return tenant;
+}
+
+static void tenant_free(Tenant *tenant)
+{
+	g_free(tenant->name);
+	g_ptr_array_unref(tenant->users);
+	g_ptr_array_unref(tenant->groups);
+	g_ptr_array_unref(tenant->labels);
+	g_free(tenant);
+}
+
+static void launcher_free(Launcher *launcher)
+{
+	g_free(launcher->user);
+	g_clear_pointer(&launcher->tenants, g_ptr_array_unref);
+	g_free(launcher);
+}
+
+Policy *policy_new(void)
+{
+	Policy *policy = g_new(Policy, 1);
+
+	*policy = (Policy){
+		.labels = array_new(label_free),
+		.tenant_index = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+						      (GDestroyNotify)tenant_free),
+		.launchers = array_new(launcher_free),
+		.observers = array_new(g_free),
+		.ignored = array_new(pattern_free),
+		.extra_drivers = array_new(g_free),
+		.hold_time = POLICY_DEFAULT_HOLD,
+		.warnings = array_new(g_free),
+	};
+	g_ptr_array_add(policy->observers, g_strdup("gpuward-exporter"));
+	return policy;
+}
+
+void policy_free(Policy *policy)
+{
+	g_free(policy->site);
+	g_ptr_array_unref(policy->labels);
+	g_clear_pointer(&policy->tenants, g_ptr_array_unref);
+	g_hash_table_unref(policy->tenant_index);
+	g_ptr_array_unref(policy->launchers);
+	g_ptr_array_unref(policy->observers);
+	g_ptr_array_unref(policy->ignored);
+	g_ptr_array_unref(policy->extra_drivers);
+	g_ptr_array_unref(policy->warnings);
+	g_free(policy);
+}
+
+Label *policy_label(const Policy *policy, const char *name)
+{
+	array_foreach(Label, label, policy->labels)
+		if (g_str_equal(label->name, name))
+			return label;
+	return NULL;
+}
+
+const Tenant *policy_tenant(const Policy *policy, const char *name)
+{
+	return name ? g_hash_table_lookup(policy->tenant_index, name) : NULL;
+}
+
+static bool any_matches(const GPtrArray *patterns, const Gpu *gpu)
+{
+	array_foreach(const Pattern, pattern, patterns)
+		if (pattern_matches(pattern, gpu))
+			return true;
+	return false;
+}
+
+void policy_apply(const Policy *policy, Inventory *inventory)
+{
+	array_foreach(Gpu, gpu, inventory->gpus) {
+		g_ptr_array_set_size(gpu->labels, 0);
+		gpu_set(&gpu->delegate, NULL);
+		gpu->ignored = any_matches(policy->ignored, gpu);
+		array_foreach(const Label, label, policy->labels) {
+			if (gpu->ignored || (!label->all && !any_matches(label->patterns, gpu)))
+				continue;
+			g_ptr_array_add(gpu->labels, g_strdup(label->name));
+			gpu_set(&gpu->delegate, gpu->delegate ?: label->delegate);
+		}
+	}
+}
+
+json_t *policy_warnings(const Policy *policy, const Inventory *inventory)
+{
+	json_t *warnings = json_texts(policy->warnings);
+
+	array_foreach(const Label, label, policy->labels) {
+		bool used = false;
+
+		array_foreach(const Gpu, gpu, inventory->gpus)
+			used |= texts_have(gpu->labels, label->name);
+		if (!used)
+			json_array_append_new(
+				warnings, json_text_take(g_strdup_printf(
+						  "%s: the label '%s' matches no GPU on this host",
+						  label->place, label->name)));
+	}
+	return warnings;
+}

@@ -1,0 +1,408 @@
+/* From a file whose form is sound to the policy of one host: names are resolved, and sites applied.
+ */
+#include "base/array.h"
+#include "base/text.h"
+#include "core/pattern.h"
+#include "core/policy.h"
+#include "core/policy_schema.h"
+
+/* Things of one kind that the file defines by name. */
+typedef struct {
+	const char *kind;
+	GHashTable *nodes; /* name to its section */
+} Names;
+
+typedef struct {
+	Policy *policy;
+	const YamlNode *root, *site;
+	Names labels, profiles, tenants, sites;
+	GHashTable *labels_here; /* name to Label */
+} Parser;
+
+/* The name of a section, which may have been written as that alone. */
+static const YamlNode *name_in(const YamlNode *section, const char *key)
+{
+	return section->kind == YAML_SCALAR ? section : yaml_get(section, key);
+}
+
+static bool define(const Names *names, const YamlNode *section, const char *key, GError **error)
+{
+	const YamlNode *name = name_in(section, key);
+	const YamlNode *first = g_hash_table_lookup(names->nodes, name->text);
+
+	if (first)
+		return yaml_fail(error, name, "%s '%s' is already defined on line %u", names->kind,
+				 name->text, name_in(first, key)->line);
+	return g_hash_table_insert(names->nodes, name->text, (YamlNode *)section);
+}
+
+static bool define_all(const Names *names, const YamlNode *list, const char *key, GError **error)
+{
+	g_autoptr(GPtrArray) sections = policy_items(list);
+
+	array_foreach(const YamlNode, section, sections)
+		if (!define(names, section, key, error))
+			return false;
+	return true;
+}
+
+static const YamlNode *resolve(const Names *names, const YamlNode *name, GError **error)
+{
+	const YamlNode *section = g_hash_table_lookup(names->nodes, name->text);
+
+	if (section)
+		return section;
+	g_autoptr(GPtrArray) known = g_ptr_array_new();
+	g_autoptr(GList) keys =
+		g_list_sort(g_hash_table_get_keys(names->nodes), (GCompareFunc)strcmp);
+
+	for (const GList *key = keys; key; key = key->next)
+		g_ptr_array_add(known, key->data);
+	g_autofree char *hint = text_suggest(name->text, known);
+
+	yaml_fail(error, name, "no %s is named '%s'%s", names->kind, name->text, hint);
+	return NULL;
+}
+
+/* Each item is a name, or a section that has one under `key`. */
+static bool resolve_all(const Names *names, const YamlNode *list, const char *key, GError **error)
+{
+	g_autoptr(GPtrArray) items = policy_items(list);
+
+	array_foreach(const YamlNode, item, items)
+		if (!resolve(names, name_in(item, key), error))
+			return false;
+	return true;
+}
+
+static char *place_of(const YamlNode *node)
+{
+	return g_strdup_printf("%s:%u:%u", node->file, node->line, node->column);
+}
+
+static G_GNUC_PRINTF(3, 4) void warn(const Parser *parser, const YamlNode *node, const char *format,
+				     ...)
+{
+	g_autofree char *message = FORMAT_ARGUMENTS(format), *place = place_of(node);
+
+	g_ptr_array_add(parser->policy->warnings, g_strjoin(": ", place, message, NULL));
+}
+
+static void read_texts(const YamlNode *list, GPtrArray *texts)
+{
+	g_autoptr(GPtrArray) items = policy_items(list);
+
+	array_foreach(const YamlNode, item, items)
+		g_ptr_array_add(texts, g_strdup(item->text));
+}
+
+static unsigned read_count(const YamlNode *node)
+{
+	return node ? g_ascii_strtoull(node->text, NULL, 10) : UNLIMITED;
+}
+
+static gint64 read_duration(const YamlNode *node, gint64 otherwise)
+{
+	if (node)
+		duration_parse(node->text, &otherwise, NULL);
+	return otherwise;
+}
+
+static bool read_flag(const YamlNode *node)
+{
+	return node && text_to_flag(node->text);
+}
+
+static bool add_pattern(GPtrArray *patterns, const YamlNode *node, const char *text, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	unsigned column = 0;
+	Pattern *pattern = pattern_parse_at(text, &column, &cause);
+	YamlNode at = *node;
+
+	at.column += node->quoted + column - 1;
+	if (!pattern)
+		return yaml_fail(error, &at, "%s", cause->message);
+	g_ptr_array_add(patterns, pattern);
+	return (!pattern_reads(pattern, "labels") && !pattern_reads(pattern, "delegated-to")) ||
+	       yaml_fail(
+		       error, node,
+		       "'labels' and 'delegated-to' come from the policy, which cannot match on them");
+}
+
+/* An id stands for its GPU, or for every part of its card. */
+static bool read_ignored(const Parser *parser, GError **error)
+{
+	g_autoptr(GPtrArray) items = policy_items(policy_value(parser->root, "ignored-gpus"));
+	GPtrArray *ignored = parser->policy->ignored;
+
+	array_foreach(const YamlNode, item, items) {
+		g_autofree char *by_id = g_strdup_printf("id == '%s'", item->text);
+		g_autofree char *by_parent = g_strdup_printf("parent == '%s'", item->text);
+		const bool is_id = g_regex_match_simple("^(GPU|MIG|pci|platform)-[^ =<>'\"]+$",
+							item->text, G_REGEX_CASELESS, 0);
+
+		if (!add_pattern(ignored, item, is_id ? by_id : item->text, error) ||
+		    (is_id && !add_pattern(ignored, item, by_parent, error)))
+			return false;
+	}
+	return true;
+}
+
+static bool read_label(Label *label, const YamlNode *section, GError **error)
+{
+	g_autoptr(GPtrArray) patterns = policy_items(policy_value(section, "gpu-patterns"));
+
+	label->place = place_of(yaml_get(section, "label"));
+	label->all = read_flag(policy_value(section, "all"));
+	label->cap = read_count(policy_value(section, "max-number-gpus"));
+	array_foreach(const YamlNode, pattern, patterns)
+		if (!add_pattern(label->patterns, pattern, pattern->text, error))
+			return false;
+	return label->all != (patterns->len > 0) ||
+	       yaml_fail(error, section,
+			 "the label '%s' needs either 'all: true' or 'gpu-patterns'", label->name);
+}
+
+/* Those of another site are only checked. A site's own replace the global ones of the same name. */
+static bool read_labels(const Parser *parser, const YamlNode *owner, bool here, GError **error)
+{
+	g_autoptr(GHashTable) own = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) sections = policy_items(policy_value(owner, "gpu-labels"));
+	g_autoptr(GPtrArray) elsewhere = array_new(label_free);
+	GPtrArray *labels = here ? parser->policy->labels : elsewhere;
+
+	array_foreach(const YamlNode, section, sections) {
+		char *name = yaml_get(section, "label")->text;
+		Label *label = label_new(name),
+		      *old = g_hash_table_lookup(parser->labels_here, name);
+
+		g_ptr_array_add(labels, label);
+		if (!define(&(Names){ "label", own }, section, "label", error) ||
+		    !read_label(label, section, error))
+			return false;
+		g_hash_table_insert(parser->labels.nodes, name, (YamlNode *)section);
+		if (here && old)
+			g_ptr_array_remove(labels, old);
+		if (here)
+			g_hash_table_insert(parser->labels_here, name, label);
+	}
+	return true;
+}
+
+/* By the whole name, or by its first part. */
+static bool has_host(const YamlNode *site, const char *hostname)
+{
+	g_autoptr(GPtrArray) globs = policy_items(policy_value(site, "hosts"));
+	g_autofree char *first_part = g_strndup(hostname, strcspn(hostname, "."));
+
+	array_foreach(const YamlNode, glob, globs)
+		if (glob_matches(glob->text, hostname) || glob_matches(glob->text, first_part))
+			return true;
+	return false;
+}
+
+static bool read_sites(Parser *parser, const char *hostname, GError **error)
+{
+	const YamlNode *list = yaml_get(parser->root, "sites");
+	g_autoptr(GPtrArray) sites = policy_items(policy_value(parser->root, "sites"));
+
+	array_foreach(const YamlNode, site, sites) {
+		if (has_host(site, hostname) && !parser->site) {
+			parser->site = site;
+			parser->policy->site = g_strdup(yaml_get(site, "name")->text);
+		}
+		if (!define(&parser->sites, site, "name", error) ||
+		    !read_labels(parser, site, site == parser->site, error))
+			return false;
+	}
+	if (list && !parser->site && yaml_get(parser->root, "tenants"))
+		warn(parser, list, "no site has the host '%s', so no tenant has GPUs here",
+		     hostname);
+	return true;
+}
+
+static bool read_delegates(const Parser *parser, GError **error)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	const YamlNode *list = policy_value(parser->root, "delegate");
+	g_autoptr(GPtrArray) sections = policy_items(list);
+
+	if (!resolve_all(&parser->labels, list, "label", error) ||
+	    !define_all(&(Names){ "the delegation of", seen }, list, "label", error))
+		return false;
+	array_foreach(const YamlNode, section, sections) {
+		Label *label =
+			g_hash_table_lookup(parser->labels_here, yaml_get(section, "label")->text);
+
+		if (label)
+			label->delegate = g_strdup(yaml_get(section, "to")->text);
+	}
+	return true;
+}
+
+static bool read_profiles(const Parser *parser, GError **error)
+{
+	g_autoptr(GPtrArray) profiles =
+		policy_items(policy_value(parser->root, "resource-profiles"));
+
+	array_foreach(const YamlNode, profile, profiles)
+		if (!define(&parser->profiles, profile, "name", error) ||
+		    !resolve_all(&parser->labels, policy_value(profile, "gpu-labels"), "name",
+				 error))
+			return false;
+	return true;
+}
+
+/* Each key that the profile has replaces what the tenant had. One left empty lifts it. */
+static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *profile)
+{
+	g_autoptr(GPtrArray) names = policy_items(policy_value(profile, "gpu-labels"));
+
+	if (yaml_get(profile, "gpu-labels"))
+		g_ptr_array_set_size(tenant->labels, 0);
+	array_foreach(const YamlNode, name, names) {
+		Label *label =
+			g_hash_table_lookup(parser->labels_here, name_in(name, "name")->text);
+
+		if (label && !g_ptr_array_find(tenant->labels, label, NULL))
+			g_ptr_array_add(tenant->labels, label);
+	}
+	if (yaml_get(profile, "max-gpus"))
+		tenant->max_gpus = read_count(policy_value(profile, "max-gpus"));
+	if (yaml_get(profile, "max-gpus-per-user"))
+		tenant->max_gpus_per_user = read_count(policy_value(profile, "max-gpus-per-user"));
+	if (yaml_get(profile, "max-time"))
+		tenant->max_time = read_duration(policy_value(profile, "max-time"), 0);
+}
+
+static bool read_profile_of(const Parser *parser, Tenant *tenant, const YamlNode *owner, bool here,
+			    GError **error)
+{
+	const YamlNode *name = policy_value(owner, "resource-profile");
+	const YamlNode *profile = name ? resolve(&parser->profiles, name, error) : NULL;
+
+	if (profile && here)
+		apply_profile(parser, tenant, profile);
+	return profile || !name;
+}
+
+static bool read_tenant(const Parser *parser, const YamlNode *section, GError **error)
+{
+	g_autoptr(GPtrArray) assignments = policy_items(policy_value(section, "assigned-sites"));
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	const YamlNode *priority = policy_value(section, "priority");
+	Tenant *tenant = tenant_new(yaml_get(section, "name")->text);
+
+	g_ptr_array_add(parser->policy->tenants, tenant);
+	g_hash_table_insert(parser->policy->tenant_index, tenant->name, tenant);
+	read_texts(policy_value(section, "users"), tenant->users);
+	read_texts(policy_value(section, "groups"), tenant->groups);
+	tenant->priority = priority ? (int)g_ascii_strtoll(priority->text, NULL, 10) : 0;
+	tenant->on_this_site = !yaml_get(parser->root, "sites");
+	if (!read_profile_of(parser, tenant, section, true, error))
+		return false;
+	array_foreach(const YamlNode, assignment, assignments) {
+		const YamlNode *site = resolve(&parser->sites, name_in(assignment, "name"), error);
+
+		if (!site ||
+		    !define(&(Names){ "the assignment to", seen }, assignment, "name", error) ||
+		    !read_profile_of(parser, tenant, assignment, site == parser->site, error))
+			return false;
+		tenant->on_this_site |= site == parser->site;
+	}
+	if (!tenant->on_this_site)
+		g_ptr_array_set_size(tenant->labels, 0);
+	return true;
+}
+
+static bool read_tenants(const Parser *parser, GError **error)
+{
+	g_autoptr(GPtrArray) sections = policy_items(policy_value(parser->root, "tenants"));
+
+	if (yaml_get(parser->root, "tenants"))
+		parser->policy->tenants = g_ptr_array_new();
+	array_foreach(const YamlNode, section, sections)
+		if (!define(&parser->tenants, section, "name", error) ||
+		    !read_tenant(parser, section, error))
+			return false;
+	return true;
+}
+
+static bool read_launchers(const Parser *parser, GError **error)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) sections = policy_items(policy_value(parser->root, "launchers"));
+
+	array_foreach(const YamlNode, section, sections) {
+		Launcher *launcher = g_new0(Launcher, 1);
+
+		g_ptr_array_add(parser->policy->launchers, launcher);
+		launcher->user = g_strdup(name_in(section, "user")->text);
+		if (yaml_get(section, "tenants"))
+			read_texts(policy_value(section, "tenants"),
+				   launcher->tenants = array_new(g_free));
+		if (!define(&(Names){ "launcher", seen }, section, "user", error) ||
+		    !resolve_all(&parser->tenants, policy_value(section, "tenants"), NULL, error))
+			return false;
+	}
+	return true;
+}
+
+/* Hosts of one fleet can run different releases, so these are checked and are no error. */
+static bool read_what_has_no_effect(const Parser *parser, GError **error)
+{
+	const YamlNode *fence = policy_value(policy_value(parser->root, "fence"), "enabled");
+	const YamlNode *sharing = policy_value(parser->root, "sharing");
+
+	if (read_flag(fence))
+		warn(parser, fence,
+		     "this release has no fence: a process without a lease can open any GPU");
+	if (sharing)
+		warn(parser, sharing, "this release shares no GPU: each is leased whole");
+	return resolve_all(&parser->labels, sharing, "label", error);
+}
+
+static bool read_policy(Parser *parser, const char *hostname, GError **error)
+{
+	const YamlNode *root = parser->root;
+	Policy *policy = parser->policy;
+
+	if (!policy_schema_check(root, error))
+		return false;
+	if (yaml_get(root, "observers"))
+		g_ptr_array_set_size(policy->observers, 0);
+	read_texts(policy_value(root, "observers"), policy->observers);
+	read_texts(policy_value(root, "extra-drivers"), policy->extra_drivers);
+	policy->hold_time = read_duration(policy_value(policy_value(root, "queue"), "hold-time"),
+					  policy->hold_time);
+	return read_ignored(parser, error) && read_labels(parser, root, true, error) &&
+	       read_sites(parser, hostname, error) && read_delegates(parser, error) &&
+	       read_profiles(parser, error) && read_tenants(parser, error) &&
+	       read_launchers(parser, error) && read_what_has_no_effect(parser, error);
+}
+
+Policy *policy_parse(const char *file, const char *bytes, size_t size, const char *hostname,
+		     GError **error)
+{
+	g_autoptr(YamlDocument) document = yaml_read(file, bytes, size, error);
+	g_autoptr(GPtrArray) tables = array_new(g_hash_table_unref);
+	g_autoptr(Policy) policy = policy_new();
+
+	if (!document)
+		return NULL;
+	while (tables->len < 5)
+		g_ptr_array_add(tables, g_hash_table_new(g_str_hash, g_str_equal));
+	Parser parser = {
+		.policy = policy,
+		.root = document->root,
+		.labels = { "label", tables->pdata[0] },
+		.profiles = { "profile", tables->pdata[1] },
+		.tenants = { "tenant", tables->pdata[2] },
+		.sites = { "site", tables->pdata[3] },
+		.labels_here = tables->pdata[4],
+	};
+
+	return !parser.root || read_policy(&parser, hostname, error) ? g_steal_pointer(&policy)
+								     : NULL;
+}

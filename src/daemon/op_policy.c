@@ -1,0 +1,57 @@
+/* The operations that show the policy, or change it. */
+#include "core/rights.h"
+#include "daemon/op.h"
+
+#define A_WHILE (2 * SECOND)
+
+bool op_labels(Broker *broker, Connection *connection, GError **error)
+{
+	if (!DECODE(connection, error, ""))
+		return false;
+	g_autoptr(Person) person = op_identify(broker, connection);
+
+	connection_answer(connection,
+			  rights_labels_to_json(broker->policy, person, broker->pool->inventory));
+	return true;
+}
+
+bool op_explain(Broker *broker, Connection *connection, GError **error)
+{
+	json_t *terms = NULL;
+
+	if (!DECODE(connection, error, "s:o", "request", &terms))
+		return false;
+	g_autoptr(Request) request = op_read_request(broker, connection, terms, error);
+
+	if (!request || !rights_assign_tenant(broker->policy, request, error))
+		return false;
+	g_autoptr(GPtrArray) visible =
+		rights_visible_gpus(broker->policy, request->asker, broker->pool->inventory);
+
+	broker_catch_up(broker);
+	json_t *result =
+		queue_explain(broker->queue, request, visible, g_get_monotonic_time(), error);
+
+	if (result)
+		connection_answer(connection, result);
+	return result;
+}
+
+static void answer_reload(Broker *broker, Connection *connection)
+{
+	connection_answer(connection,
+			  json_pack("{s:o, s:o}", "policy-file",
+				    json_text(broker->policy_file->path), "warnings",
+				    policy_warnings(broker->policy, broker->pool->inventory)));
+}
+
+/* The answer gives the probe a while, since the new policy may make GPUs of further devices. */
+bool op_reload(Broker *broker, Connection *connection, GError **error)
+{
+	if (!DECODE(connection, error, "") ||
+	    !op_check_administrator(connection, "reload the policy", error) ||
+	    !broker_reload(broker, error))
+		return false;
+	broker_when_surveyed(broker, connection, answer_reload, g_get_monotonic_time() + A_WHILE);
+	return true;
+}

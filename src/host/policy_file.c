@@ -1,0 +1,48 @@
+#include "host/policy_file.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/yaml.h"
+
+PolicyFile *policy_file_new(const char *path)
+{
+	const char *chosen = g_getenv("GPUWARD_POLICY");
+	const char *usual = chosen && *chosen ? chosen : SYSTEM_POLICY;
+
+	return g_memdup2(&(PolicyFile){ g_strdup(path ?: usual), path != NULL },
+			 sizeof(PolicyFile));
+}
+
+void policy_file_free(PolicyFile *file)
+{
+	g_free(file->path);
+	g_free(file);
+}
+
+static char *name_of(const Host *host)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
+	return file_read(host->fd, "proc/sys/kernel/hostname") ?: g_strdup(system.nodename);
+}
+
+Policy *policy_file_load(const PolicyFile *file, const Host *host, const char *hostname,
+			 GError **error)
+{
+	autofd int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 && errno == ENOENT && !file->required)
+		return policy_new();
+	g_autoptr(GString) bytes = fd < 0 ? NULL : fd_read_some(fd, YAML_MAX_BYTES + 1);
+
+	if (!bytes) {
+		fail_errno(error, "cannot read %s", file->path);
+		return NULL;
+	}
+	g_autofree char *own = name_of(host);
+
+	return policy_parse(file->path, bytes->str, bytes->len, hostname ?: own, error);
+}
