@@ -53,7 +53,9 @@ static bool check_path(Tree *tree, const char *path)
 		fail(&tree->error, ERROR_FAILED, "'%s' is no path in sys or proc", path ?: ""));
 }
 
-/* The full path, whose directory now exists and was reached through no link; NULL after a failure.
+/*
+ * The full path, whose directory now exists and was reached through no link; NULL after
+ * a failure.
  */
 static char *prepare(Tree *tree, const char *name)
 {

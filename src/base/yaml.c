@@ -8,6 +8,8 @@
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
+enum { BYTES_PER_NODE = 16 };
+
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_event_t, yaml_event_delete)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
 
@@ -67,10 +69,13 @@ static bool fail_to_parse(const Reader *reader, GError **error)
 		at->line = number;
 		at->column =
 			g_utf8_pointer_to_offset(line, reader->text + parser->problem_offset) + 1;
-	} else if (own[strspn(own, " -")] == '\t') {
+	} else if (own[strspn(own, " -")] == '\t' && at->column <= strspn(own, " -\t") + 1) {
 		at->column = strspn(own, " -") + 1;
 		return yaml_fail(error, at, "a tab is used as indentation; YAML takes only spaces");
 	}
+	if (g_strcmp0(parser->context, "while scanning an alias") == 0)
+		return yaml_fail(error, node_new(reader, YAML_SCALAR, parser->context_mark),
+				 "a value that starts with * needs quotes, as in \"*\"");
 	const char *oddity = text_find_oddity(own, NULL);
 
 	return yaml_fail(error, at, "%s%s%s%s%s", parser->problem, parser->context ? " " : "",
@@ -89,6 +94,8 @@ static bool read_scalar(YamlNode *node, const yaml_event_t *event, GError **erro
 
 	node->text = g_strdup((const char *)event->data.scalar.value);
 	node->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+	node->spans_lines = event->end_mark.line != event->start_mark.line;
+	node->weight += event->data.scalar.length / BYTES_PER_NODE;
 	if (strlen(node->text) != event->data.scalar.length ||
 	    strstr(node->text, REPLACEMENT_CHARACTER))
 		return yaml_fail(error, node, "this is not UTF-8 text; save the file as UTF-8");
@@ -186,6 +193,8 @@ static YamlNode *read_node(const Reader *reader, const yaml_event_t *start, unsi
 	const char *anchor = (const char *)start->data.alias.anchor;
 	YamlNode *node = node_new(reader, kind, start->start_mark);
 
+	node->bracketed =
+		kind == YAML_LIST && start->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
 	if (start->type == YAML_ALIAS_EVENT) {
 		YamlNode *meant = g_hash_table_lookup(reader->anchors, anchor);
 

@@ -16,9 +16,10 @@ typedef struct YamlNode {
 	const char *file;
 	unsigned line, column; /* from 1 */
 	char *text;	       /* of a scalar */
-	bool quoted;
+	bool quoted, spans_lines;
+	bool bracketed;	  /* a list that is written [a, b] */
 	GPtrArray *items; /* of a list; of a map, keys and values in turn, with "<<" merged in */
-	unsigned weight;  /* the nodes that it expands to */
+	unsigned weight;  /* the nodes that it expands to, a long text counting as several */
 } YamlNode;
 
 typedef struct {

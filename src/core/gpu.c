@@ -117,6 +117,7 @@ void gpu_free(Gpu *gpu)
 	g_ptr_array_unref(gpu->shared_nodes);
 	g_ptr_array_unref(gpu->peers);
 	g_ptr_array_unref(gpu->labels);
+	g_free(gpu->doubt);
 	g_free(gpu);
 }
 
@@ -157,7 +158,7 @@ const char *gpu_model(const Gpu *gpu)
 
 const char *gpu_trouble(const Gpu *gpu)
 {
-	return gpu->past_fault ?: gpu->fault;
+	return gpu->past_fault ?: gpu->fault ?: gpu->doubt;
 }
 
 bool gpu_in_service(const Gpu *gpu)

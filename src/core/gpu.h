@@ -53,6 +53,7 @@ typedef struct {
 	/* What the policy says; see policy.h: */
 	GPtrArray *labels; /* names */
 	char *delegate;
+	char *doubt; /* why it cannot tell whether this GPU is to be kept from users */
 	bool ignored;
 } Gpu;
 

@@ -192,11 +192,13 @@ static bool quota_is_behind_services(const Pass *pass, const Wish *wish)
 	       (wish_is_over_user_quota(wish) ? tenant->max_gpus_per_user : tenant->max_gpus);
 }
 
-/* A stream of small requests from its own side could keep a large one over the quota for ever. */
+/*
+ * A stream of small requests from its own side could keep a large one over the quota for ever. The
+ * holds of those behind it run at the same time, so that they do not add up.
+ */
 static void hold_quota(Pass *pass, Wish *wish)
 {
-	if (wish->demand->count == 1 ||
-	    (pass->quota_holder && shares_quota(pass->quota_holder, wish->request)))
+	if (wish->demand->count == 1)
 		return;
 	if (pass->decides)
 		lapse_if_over(pass, &wish->hold);
@@ -204,10 +206,23 @@ static void hold_quota(Pass *pass, Wish *wish)
 		return;
 	if (pass->decides)
 		wish->hold.until = end_of_hold(pass, &wish->hold);
-	if (wish->hold.until > pass->now) {
+	if (wish->hold.until > pass->now &&
+	    !(pass->quota_holder && shares_quota(pass->quota_holder, wish->request))) {
 		pass->quota_holder = wish;
 		pass->quota_wakeup = MIN(pass->quota_wakeup, wish->hold.until);
 	}
+}
+
+/* Adds a GPU to those that one lease could have together, unless labels' caps forbid it. */
+static bool add_if_of_use(const Placement *placement, GPtrArray *gpus, Gpu *gpu)
+{
+	if (!placement_allows(placement, gpu))
+		return false;
+	g_ptr_array_add(gpus, gpu);
+	if (placement_capacity(placement, gpus) == gpus->len)
+		return true;
+	g_ptr_array_remove(gpus, gpu);
+	return false;
 }
 
 bool pass_go_by(Pass *pass, Wish *wish)
@@ -220,9 +235,11 @@ bool pass_go_by(Pass *pass, Wish *wish)
 	if (demand->has_held || demand->stalled || wish_is_over_quota(wish) ||
 	    pass_quota_hindrance(pass, wish))
 		return false;
+	g_autoptr(GPtrArray) held = g_ptr_array_new();
+
 	demand->has_held = true;
 	free_foreach(entry, pass) {
-		if (entry->held_for || !placement_allows(demand->placement, entry->gpu))
+		if (entry->held_for || !add_if_of_use(demand->placement, held, entry->gpu))
 			continue;
 		if (gap_end == UNKNOWN && is_behind_services(pass, demand))
 			return false;
@@ -251,7 +268,9 @@ void pass_lapse_holds(const Pass *pass)
 	g_hash_table_foreach(pass->queue->demands, lapse_hold, (void *)pass);
 }
 
-/* All at once, so that a row of different large requests does not idle the host one after another.
+/*
+ * All at once, so that a row of different large requests does not idle the host one
+ * after another.
  */
 static void start_hold(void *key, void *data, void *context)
 {

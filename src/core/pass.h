@@ -11,8 +11,7 @@ struct Queue {
 	GHashTable *wishes;  /* Request, by address, to Wish */
 	GHashTable *demands; /* key to Demand */
 	gint64 arrivals;
-	gint64 quota_wakeup; /* when the first hold on a quota that the last decision met will lapse
-			      */
+	gint64 quota_wakeup; /* when the first quota hold of the last decision will lapse */
 };
 
 typedef struct {
@@ -50,7 +49,9 @@ bool pass_has_hope(const Pass *pass);
 /* The entry of a free GPU, if that is held back from this wish; else NULL. */
 const FreeGpu *pass_hindrance(const Pass *pass, const Wish *wish, const Gpu *gpu);
 
-/* Ends the holds whose time is up; and starts those of demands for which free GPUs now stand idle.
+/*
+ * Ends the holds whose time is up; and starts those of demands for which free GPUs now
+ * stand idle.
  */
 void pass_lapse_holds(const Pass *pass);
 void pass_start_holds(const Pass *pass);

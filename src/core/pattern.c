@@ -17,17 +17,18 @@ static const struct field {
 	const char *name;
 	Type type;
 	const char *key; /* in the GPU's JSON, if that differs */
+	bool from_nvml;	 /* for an NVIDIA GPU, nothing else tells it */
 } fields[] = {
 	{ "id", TEXT },
 	{ "index", NUMBER },
 	{ "vendor", TEXT },
 	{ "name", TEXT },
-	{ "serial", TEXT },
-	{ "memory", SIZE, "memory-bytes" },
+	{ "serial", TEXT, .from_nvml = true },
+	{ "memory", SIZE, "memory-bytes", .from_nvml = true },
 	{ "driver-version", VERSION },
-	{ "compute-mode", TEXT },
-	{ "compute-capability", VERSION },
-	{ "display-mode", TEXT },
+	{ "compute-mode", TEXT, .from_nvml = true },
+	{ "compute-capability", VERSION, .from_nvml = true },
+	{ "display-mode", TEXT, .from_nvml = true },
 	{ "pci", TEXT },
 	{ "numa", NUMBER },
 	{ "parent", TEXT },
@@ -80,10 +81,13 @@ static bool read_field(const char **at, Comparison *comparison, GError **error)
 	}
 	if (!*name)
 		return fail(error, ERROR_INVALID, "expected a field, as in name == \"*H100*\"");
+	if (comparison->field) {
+		*at += strlen(name);
+		return true;
+	}
 	g_autofree char *hint = text_suggest(name, known);
 
-	*at += comparison->field ? strlen(name) : 0;
-	return comparison->field || fail(error, ERROR_INVALID, "unknown field '%s'%s", name, hint);
+	return fail(error, ERROR_INVALID, "unknown field '%s'%s", name, hint);
 }
 
 static bool read_operator(const char **at, Comparison *comparison, GError **error)
@@ -286,6 +290,18 @@ const char *pattern_mismatch(const Pattern *pattern, const Gpu *gpu)
 bool pattern_matches(const Pattern *pattern, const Gpu *gpu)
 {
 	return !pattern_mismatch(pattern, gpu);
+}
+
+bool pattern_may_match(const Pattern *pattern, const Gpu *gpu)
+{
+	g_autoptr(json_t) shown = gpu_to_json(gpu);
+	const bool unread = gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes == UNKNOWN &&
+			    !gpu->compute_mode && !gpu->compute_capability;
+
+	array_foreach(const Comparison, comparison, pattern->comparisons)
+		if (!(unread && comparison->field->from_nvml) && !holds(comparison, shown))
+			return false;
+	return true;
 }
 
 bool pattern_reads(const Pattern *pattern, const char *field)

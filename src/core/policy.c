@@ -108,11 +108,33 @@ static bool any_matches(const GPtrArray *patterns, const Gpu *gpu)
 	return false;
 }
 
+static bool any_may_match(const GPtrArray *patterns, const Gpu *gpu)
+{
+	array_foreach(const Pattern, pattern, patterns)
+		if (pattern_may_match(pattern, gpu))
+			return true;
+	return false;
+}
+
+/* An unknown value matches nothing, which must not set a delegated or ignored GPU free. */
+static const char *doubt_about(const Policy *policy, const Gpu *gpu)
+{
+	if (gpu->ignored || gpu->delegate)
+		return NULL;
+	if (any_may_match(policy->ignored, gpu))
+		return "without NVML, the policy cannot tell whether it is ignored";
+	array_foreach(const Label, label, policy->labels)
+		if (label->delegate && any_may_match(label->patterns, gpu))
+			return "without NVML, the policy cannot tell whether it is delegated";
+	return NULL;
+}
+
 void policy_apply(const Policy *policy, Inventory *inventory)
 {
 	array_foreach(Gpu, gpu, inventory->gpus) {
 		g_ptr_array_set_size(gpu->labels, 0);
 		gpu_set(&gpu->delegate, NULL);
+		gpu_set(&gpu->doubt, NULL);
 		gpu->ignored = any_matches(policy->ignored, gpu);
 		array_foreach(const Label, label, policy->labels) {
 			if (gpu->ignored || (!label->all && !any_matches(label->patterns, gpu)))
@@ -120,6 +142,7 @@ void policy_apply(const Policy *policy, Inventory *inventory)
 			g_ptr_array_add(gpu->labels, g_strdup(label->name));
 			gpu_set(&gpu->delegate, gpu->delegate ?: label->delegate);
 		}
+		gpu_set(&gpu->doubt, doubt_about(policy, gpu));
 	}
 }
 

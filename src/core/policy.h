@@ -42,6 +42,7 @@ typedef struct {
 	GPtrArray *extra_drivers; /* names */
 	gint64 hold_time;
 	GPtrArray *warnings;
+	bool written; /* its file is there and says something */
 } Policy;
 
 /* What holds where there is no file. */
@@ -62,9 +63,11 @@ Tenant *tenant_new(const char *name);
 Label *policy_label(const Policy *policy, const char *name);
 const Tenant *policy_tenant(const Policy *policy, const char *name);
 
-/* Sets each GPU's labels, and whether it is ignored or delegated. */
+/* Sets each GPU's labels, and whether it is ignored, delegated or in doubt. */
 void policy_apply(const Policy *policy, Inventory *inventory);
 
-/* The file's own warnings, and one for each label that no GPU here has. It must have been applied.
+/*
+ * The file's own warnings, and one for each label that no GPU here has. It must have
+ * been applied.
  */
 json_t *policy_warnings(const Policy *policy, const Inventory *inventory);

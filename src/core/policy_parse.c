@@ -1,4 +1,6 @@
-/* From a file whose form is sound to the policy of one host: names are resolved, and sites applied.
+/*
+ * From a file whose form is sound to the policy of one host: names are resolved, and
+ * sites applied.
  */
 #include "base/array.h"
 #include "base/text.h"
@@ -121,6 +123,9 @@ static bool add_pattern(GPtrArray *patterns, const YamlNode *node, const char *t
 	YamlNode at = *node;
 
 	at.column += node->quoted + column - 1;
+	if (!pattern && node->spans_lines)
+		return yaml_fail(error, node, "at character %u of this pattern: %s", column,
+				 cause->message);
 	if (!pattern)
 		return yaml_fail(error, &at, "%s", cause->message);
 	g_ptr_array_add(patterns, pattern);
@@ -130,11 +135,30 @@ static bool add_pattern(GPtrArray *patterns, const YamlNode *node, const char *t
 		       "'labels' and 'delegated-to' come from the policy, which cannot match on them");
 }
 
+/* In [a == 1, b == 2] the comma is YAML's and means or, where its writer probably meant and. */
+static bool check_commas(const YamlNode *list, GError **error)
+{
+	unsigned bare = 0;
+
+	if (!list || !list->bracketed)
+		return true;
+	array_foreach(const YamlNode, item, list->items)
+		if (!item->quoted && strpbrk(item->text, "=<>") && ++bare > 1)
+			return yaml_fail(
+				error, item,
+				"between [ ], a comma could end a pattern or go on with it; put quotes around each whole pattern");
+	return true;
+}
+
 /* An id stands for its GPU, or for every part of its card. */
 static bool read_ignored(const Parser *parser, GError **error)
 {
-	g_autoptr(GPtrArray) items = policy_items(policy_value(parser->root, "ignored-gpus"));
+	const YamlNode *list = policy_value(parser->root, "ignored-gpus");
+	g_autoptr(GPtrArray) items = policy_items(list);
 	GPtrArray *ignored = parser->policy->ignored;
+
+	if (!check_commas(list, error))
+		return false;
 
 	array_foreach(const YamlNode, item, items) {
 		g_autofree char *by_id = g_strdup_printf("id == '%s'", item->text);
@@ -151,8 +175,11 @@ static bool read_ignored(const Parser *parser, GError **error)
 
 static bool read_label(Label *label, const YamlNode *section, GError **error)
 {
-	g_autoptr(GPtrArray) patterns = policy_items(policy_value(section, "gpu-patterns"));
+	const YamlNode *list = policy_value(section, "gpu-patterns");
+	g_autoptr(GPtrArray) patterns = policy_items(list);
 
+	if (!check_commas(list, error))
+		return false;
 	label->place = place_of(yaml_get(section, "label"));
 	label->all = read_flag(policy_value(section, "all"));
 	label->cap = read_count(policy_value(section, "max-number-gpus"));
@@ -258,6 +285,7 @@ static bool read_profiles(const Parser *parser, GError **error)
 static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *profile)
 {
 	g_autoptr(GPtrArray) names = policy_items(policy_value(profile, "gpu-labels"));
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
 	if (yaml_get(profile, "gpu-labels"))
 		g_ptr_array_set_size(tenant->labels, 0);
@@ -265,7 +293,7 @@ static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *
 		Label *label =
 			g_hash_table_lookup(parser->labels_here, name_in(name, "name")->text);
 
-		if (label && !g_ptr_array_find(tenant->labels, label, NULL))
+		if (label && g_hash_table_add(seen, label))
 			g_ptr_array_add(tenant->labels, label);
 	}
 	if (yaml_get(profile, "max-gpus"))
@@ -287,6 +315,18 @@ static bool read_profile_of(const Parser *parser, Tenant *tenant, const YamlNode
 	return profile || !name;
 }
 
+static void read_members(const Parser *parser, const YamlNode *list, GPtrArray *names)
+{
+	g_autoptr(GPtrArray) items = policy_items(list);
+
+	read_texts(list, names);
+	array_foreach(const YamlNode, item, items)
+		if (strchr(item->text, '*') && !g_str_equal(item->text, "*"))
+			warn(parser, item,
+			     "'%s' is a name and no glob; only \"*\" alone means everyone",
+			     item->text);
+}
+
 static bool read_tenant(const Parser *parser, const YamlNode *section, GError **error)
 {
 	g_autoptr(GPtrArray) assignments = policy_items(policy_value(section, "assigned-sites"));
@@ -296,8 +336,8 @@ static bool read_tenant(const Parser *parser, const YamlNode *section, GError **
 
 	g_ptr_array_add(parser->policy->tenants, tenant);
 	g_hash_table_insert(parser->policy->tenant_index, tenant->name, tenant);
-	read_texts(policy_value(section, "users"), tenant->users);
-	read_texts(policy_value(section, "groups"), tenant->groups);
+	read_members(parser, policy_value(section, "users"), tenant->users);
+	read_members(parser, policy_value(section, "groups"), tenant->groups);
 	tenant->priority = priority ? (int)g_ascii_strtoll(priority->text, NULL, 10) : 0;
 	tenant->on_this_site = !yaml_get(parser->root, "sites");
 	if (!read_profile_of(parser, tenant, section, true, error))
@@ -403,6 +443,13 @@ Policy *policy_parse(const char *file, const char *bytes, size_t size, const cha
 		.labels_here = tables->pdata[4],
 	};
 
-	return !parser.root || read_policy(&parser, hostname, error) ? g_steal_pointer(&policy)
-								     : NULL;
+	policy->written = parser.root;
+	if (!parser.root)
+		g_ptr_array_add(
+			policy->warnings,
+			g_strdup_printf("%s: it is empty, so every user may lease every GPU",
+					file));
+	else if (!read_policy(&parser, hostname, error))
+		return NULL;
+	return g_steal_pointer(&policy);
 }

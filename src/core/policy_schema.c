@@ -118,6 +118,11 @@ static bool check_name(const Key *key, const YamlNode *node, GError **error)
 
 	if (oddity)
 		return yaml_fail(error, node, "'%s' has %s in it", name, oddity);
+	if (node->spans_lines && !node->quoted)
+		return yaml_fail(
+			error, node,
+			"'%s' is one name that spans lines; each item of a list starts with '- ', at the same depth",
+			name);
 	if (strchr(name, ','))
 		return yaml_fail(error, node, "'%s' has a comma in it; a list is written [a, b]",
 				 name);

@@ -39,8 +39,14 @@ bool queue_add(Queue *queue, Request *request, GError **error)
 	g_autofree Wish *wish = g_new(Wish, 1);
 
 	*wish = (Wish){ .request = request, .turn = { .data = wish, .serial = queue->arrivals++ } };
-	return enter(queue, wish, true, error) &&
-	       g_hash_table_insert(queue->wishes, request, g_steal_pointer(&wish));
+	if (!enter(queue, wish, true, error))
+		return false;
+	const GList *earlier = wish->turn.link.prev;
+
+	/* Asking again does not earn a user a fresh hold on the quota. */
+	if (earlier)
+		wish->hold = ((const Wish *)((const Turn *)earlier->data)->data)->hold;
+	return g_hash_table_insert(queue->wishes, request, g_steal_pointer(&wish));
 }
 
 void queue_remove(Queue *queue, const Request *request)

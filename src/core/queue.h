@@ -4,6 +4,7 @@
  * They are looked at in the order of turns.h. One that is over a quota, or needs GPUs that are out
  * of service, is passed over. One that lacks enough free GPUs holds back those that are free, so
  * that small requests cannot starve it; but a timed request may use them if it will be done first.
+ * A large one that is over a quota holds back the rest of that quota in the same way.
  *
  * Holding back is bounded. If the wait outlasts the policy's hold time, the leases in the way are
  * taken to be services, and nothing is held back until enough of them have ended. Each further hold
@@ -22,7 +23,9 @@ Queue *queue_new(Pool *pool, const Policy *policy);
 void queue_free(Queue *queue);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Queue, queue_free)
 
-/* Fails if the policy forbids the request, or only a repair could meet it. Its tenant must be set.
+/*
+ * Fails if the policy forbids the request, or only a repair could meet it. Its tenant
+ * must be set.
  */
 bool queue_add(Queue *queue, Request *request, GError **error);
 void queue_remove(Queue *queue, const Request *request);

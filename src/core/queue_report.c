@@ -35,7 +35,7 @@ static void describe_use(GString *text, const Pool *pool, const Placement *place
 		usable++;
 		unused += gpu_in_service(gpu) && !lease;
 		drained += gpu->drained;
-		silent += gpu->silent && !gpu->drained;
+		silent += !gpu_in_service(gpu) && !gpu->drained;
 		if (lease && !g_ptr_array_find(leases, lease, NULL))
 			g_ptr_array_add(leases, (Lease *)lease);
 	}
@@ -212,9 +212,11 @@ static char *object_to(const Pool *pool, const Placement *placement, const Gpu *
 static char *excuse(const Walk *walk, const GPtrArray *chosen, const Gpu *gpu)
 {
 	const Wish *wish = walk->goal;
-	const FreeGpu *hindrance = wish ? pass_hindrance(&walk->pass, wish, gpu) : NULL;
 
-	char *quota = wish ? describe_quota(&walk->pass, wish) : NULL;
+	if (!wish)
+		return g_strdup("it is free, but the request is refused");
+	const FreeGpu *hindrance = pass_hindrance(&walk->pass, wish, gpu);
+	char *quota = describe_quota(&walk->pass, wish);
 
 	if (quota)
 		return quota;

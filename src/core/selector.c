@@ -56,7 +56,9 @@ static json_t *list_ids(const Subset *subset)
 	return json_text_take(g_string_free(list, FALSE));
 }
 
-/* A runtime counts the working GPUs that the process can open, in PCI order unless it has its own.
+/*
+ * A runtime counts the working GPUs that the process can open, in PCI order unless it
+ * has its own.
  */
 static unsigned count_before(const Subset *subset, const Gpu *gpu)
 {

@@ -132,7 +132,10 @@ void turns_add(Turns *turns, Turn *turn, const Request *request, int priority, b
 
 	turn->link = (GList){ .data = turn };
 	g_queue_push_tail_link(&user->turns, &turn->link);
-	user->parent->priority = priority;
+	if (user->parent->priority != priority) {
+		user->parent->priority = priority;
+		user->parent->granted = *rate_for(user->parent);
+	}
 	for (Tab *tab = user; new && tab->parent && !tab->place; tab = tab->parent)
 		tab->granted = MAX(tab->granted, *rate_for(tab));
 	reorder(user);
@@ -144,17 +147,13 @@ void turns_remove(Turn *turn)
 	reorder(turn->user);
 }
 
-/* One that is served out of order does not raise the rate past those whom it has passed. */
 void turns_charge(Turn *turn)
 {
 	for (Tab *tab = turn->user; tab->parent; tab = tab->parent) {
-		const Tab *first = first_child(tab->parent);
-		const gint64 due = first->priority == tab->priority
-					   ? MIN(first->granted, tab->granted)
-					   : tab->granted;
+		gint64 *rate = rate_for(tab);
 
-		*rate_for(tab) = MAX(*rate_for(tab), due);
-		tab->granted += turn->count;
+		*rate = MAX(*rate, tab->granted);
+		tab->granted = *rate + turn->count;
 	}
 	reorder(turn->user);
 }

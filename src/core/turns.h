@@ -3,9 +3,10 @@
  * tenant's users, then first come.
  *
  * Each tenant and each user has a tab of the GPUs that they have been granted, and those that they
- * hold count a second time. The lowest goes first. A tab is brought up to the going rate when its
- * owner starts to wait, so that nobody saves up turns; and since serving others raises theirs,
- * nobody of the same priority waits for ever.
+ * hold count a second time. The lowest goes first. The going rate is the highest tab that has been
+ * served. A tab is brought up to it when its owner starts to wait and when they are served, so
+ * nobody saves up turns; and since serving others raises theirs, nobody of the same priority waits
+ * for ever.
  */
 #pragma once
 
@@ -43,7 +44,9 @@ void turns_hold(Turns *turns, const Request *request, int count);
 unsigned turn_user_holds(const Turn *turn);
 unsigned turn_tenant_holds(const Turn *turn);
 
-/* Visits turns, each user's together, in the order that holds just now, while `visit` returns true.
+/*
+ * Visits turns, each user's together, in the order that holds just now, while `visit`
+ * returns true.
  */
 void turns_walk(const Turns *turns, bool (*visit)(Turn *turn, void *data), void *data);
 

@@ -81,7 +81,9 @@ void access_withdraw(const Broker *broker, const Lease *lease, const Grant *kept
 	g_autoptr(GPtrArray) entries =
 		ledger_acls_to_remove(broker->ledger, lease ? lease->id : 0, &error);
 
-	/* One that cannot be removed stays in the ledger, and is tried again with the next lease.
+	/*
+	 * One that cannot be removed stays in the ledger, and is tried again with the
+	 * next lease.
 	 */
 	for (unsigned i = entries ? entries->len : 0; i-- > 0;) {
 		const AclRecord *entry = entries->pdata[i];

@@ -149,6 +149,14 @@ static bool load_policy(Broker *broker, GError **error)
 
 	if (!policy)
 		return false;
+	/* More likely a full disk or an editor at work than a wish to open the host to everyone. */
+	if (!policy->written && broker->policy && broker->policy->tenants) {
+		policy_free(policy);
+		return fail(
+			error, ERROR_FAILED,
+			"%s is empty or missing; to let every user lease every GPU, write 'version: 1' in it",
+			broker->policy_file->path);
+	}
 	array_foreach(const char, warning, policy->warnings)
 		say("warning: %s", warning);
 	broker->policy = policy;

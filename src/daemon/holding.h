@@ -35,7 +35,9 @@ const Lease *holding_lease(const Holding *holding);
  */
 json_t *holding_grant(Holding *holding, const Caller *caller, GError **error);
 
-/* After the inventory has changed: gives the lease and its jobs the nodes that its GPUs have now.
+/*
+ * After the inventory has changed: gives the lease and its jobs the nodes that its GPUs
+ * have now.
  */
 void holding_follow_nodes(Holding *holding);
 

@@ -58,7 +58,9 @@ static void restore(Job *job)
 	g_autoptr(Cgroup) cgroup = cgroup_open(job->broker->hierarchy_fd, job->record.cgroup);
 
 	if (cgroup && job->record.cgroup_id == 0) {
-		/* The last daemon died while it made this. The caller is outside, and asks again.
+		/*
+		 * The last daemon died while it made this. The caller is outside, and
+		 * asks again.
 		 */
 		cgroup_remove_if_empty(cgroup);
 	} else if (cgroup && job->record.cgroup_id == cgroup->id) {

@@ -36,6 +36,16 @@ static Person *find_user(const Broker *broker, const Connection *connection, con
 	return person_new(NO_ACCOUNT, name);
 }
 
+void op_identify_people(const Broker *broker, const Connection *connection, Request *request)
+{
+	g_clear_pointer(&request->asker, person_free);
+	g_clear_pointer(&request->user, person_free);
+	request->asker = op_identify(broker, connection);
+	request->user = find_user(broker, connection, request);
+	array_foreach(const char, group, request->for_groups)
+		g_ptr_array_add(request->user->groups, g_strdup(group));
+}
+
 Request *op_read_request(const Broker *broker, const Connection *connection, json_t *terms,
 			 GError **error)
 {
@@ -43,10 +53,7 @@ Request *op_read_request(const Broker *broker, const Connection *connection, jso
 
 	if (!request)
 		return NULL;
-	request->asker = op_identify(broker, connection);
-	request->user = find_user(broker, connection, request);
-	array_foreach(const char, group, request->for_groups)
-		g_ptr_array_add(request->user->groups, g_strdup(group));
+	op_identify_people(broker, connection, request);
 	request->asked_at = g_get_real_time();
 	return request;
 }

@@ -14,6 +14,9 @@ Operation op_labels, op_explain, op_reload;		    /* op_policy.c */
 
 Person *op_identify(const Broker *broker, const Connection *connection);
 
+/* Sets who asks and for whom, with the groups that they have now. */
+void op_identify_people(const Broker *broker, const Connection *connection, Request *request);
+
 /* `deed` follows "only root can". */
 bool op_check_administrator(const Connection *connection, const char *deed, GError **error);
 

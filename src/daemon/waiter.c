@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/rights.h"
 #include "daemon/holding.h"
+#include "daemon/op.h"
 
 #define RETURN_GRACE (10 * SECOND)
 
@@ -147,9 +148,12 @@ typedef struct {
 static bool keeps(Request *request, void *data, GError **error)
 {
 	const Review *review = data;
+	const Connection *connection = waiter_of(review->broker, request)->connection;
 
-	return !review->new_policy || !waiter_of(review->broker, request)->connection ||
-	       rights_assign_tenant(review->broker->policy, request, error);
+	if (!review->new_policy || !connection)
+		return true;
+	op_identify_people(review->broker, connection, request);
+	return rights_assign_tenant(review->broker->policy, request, error);
 }
 
 static void refuse_request(Request *request, const GError *error, void *review)

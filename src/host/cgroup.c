@@ -128,7 +128,9 @@ bool cgroup_admit(const Cgroup *cgroup, const Process *process, GError **error)
 {
 	const pid_t pid = process->id.pid;
 
-	/* The kernel takes a number. It was this process's throughout only if that is still alive.
+	/*
+	 * The kernel takes a number. It was this process's throughout only if that is
+	 * still alive.
 	 */
 	if (process_is_alive(process)) {
 		if (!move(cgroup, "cgroup.procs", pid, error))

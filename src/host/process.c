@@ -107,7 +107,9 @@ Process *process_of_peer(int socket_fd, GError **error)
 
 	if (!process)
 		return NULL;
-	/* An older kernel gives only the number, which may have passed to someone else's process.
+	/*
+	 * An older kernel gives only the number, which may have passed to someone
+	 * else's process.
 	 */
 	if ((!exact && read_uid(peer.pid, EFFECTIVE_UID) != peer.uid) ||
 	    !process_is_alive(process)) {

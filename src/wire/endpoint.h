@@ -24,7 +24,9 @@ char *endpoint_own_socket(GError **error);
  */
 char *endpoint_state_dir(const char *socket_path, bool casual);
 
-/* The socket of this user's private daemon, if that is in use and `socket_path` has displaced it.
+/*
+ * The socket of this user's private daemon, if that is in use and `socket_path` has
+ * displaced it.
  */
 char *endpoint_displaced(const char *socket_path);
 

@@ -167,7 +167,9 @@ def test_a_launcher_and_its_user_both_have_the_lease(lab):
 
 def test_explain_gives_each_gpu_one_reason(eight):
     eight.set_policy("""
-        gpu-labels: [{label: most, gpu-patterns: index > 0}, {label: batch, gpu-patterns: index == 1}]
+        gpu-labels:
+          - {label: most, gpu-patterns: index > 0}
+          - {label: batch, gpu-patterns: index == 1}
         delegate: {label: batch, to: slurm}
     """)
     eight.job("--match", "index == 3", user="bob")
@@ -205,6 +207,39 @@ def test_a_reload_keeps_leases_and_a_bad_one_keeps_the_policy(lab):
     assert [lease["id"] for lease in lab.leases(user="bob")] == [job.lease] and job.poll() is None
 
 
+def test_a_reload_looks_waiters_groups_up(eight):
+    by_name = LAB.replace("groups: lab", "users: bob").replace(" groups: notebooks,", "")
+    eight.set_policy(by_name)
+    eight.job("-n", "4", user="bob")
+    eight.waiter(user="bob")
+    eight.set_policy(LAB)
+    assert len(eight.json("status", user="root")["waiting"]) == 1
+
+
+def test_an_emptied_file_does_not_open_the_host(lab):
+    assert "is empty or missing" in lab.set_policy("", status=1).stderr
+    assert "it is empty, so every user" in lab.gpuward("check").stderr
+    assert indexes(lab.json("list")) == [0, 1, 2, 3]
+    lab.set_policy("version: 1")
+    assert len(lab.gpus()) == 8
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "ignored-gpus: index == 0, memory > 1 GiB",
+        "gpu-labels: {label: b, gpu-patterns: 'index == 0, memory > 1 GiB'}\n"
+        "delegate: {label: b, to: slurm}",
+    ],
+)
+def test_a_failing_nvml_sets_no_gpu_free(make_host, rule):
+    host = make_host(host_of(nvidia(0), nvidia(1), nvml="fails"))
+    host.set_policy(rule)
+    kept, other = host.gpus()
+    assert "the policy cannot tell" in kept["health-reason"]
+    assert granted(host, "-n", "all") == [other["id"]]
+
+
 def test_a_daemon_does_not_start_on_a_policy_that_it_cannot_read(make_host):
     host = make_host("two-m60", daemon=False)
     assert "cannot read" in host.execute("gpuward-daemon", "--policy", "none", status=1).stderr
@@ -215,9 +250,11 @@ def test_a_daemon_does_not_start_on_a_policy_that_it_cannot_read(make_host):
 def test_check_warns(host):
     (host.scratch / "p.yaml").write_text(
         "gpu-labels: {label: amd, gpu-patterns: vendor == AMD}\nfence: {enabled: yes}\n"
+        "tenants: {name: t, users: stud*}\n"
     )
     result = host.gpuward("check", "p.yaml")
     assert "p.yaml:1:21: the label 'amd' matches no GPU" in result.stderr
+    assert "p.yaml:3:27: 'stud*' is a name and no glob" in result.stderr
     assert "p.yaml:2:18: this release has no fence" in result.stderr and "valid" in result.stdout
     assert "limit of 4 MiB" in host.gpuward("check", "/dev/zero", status=1).stderr
 

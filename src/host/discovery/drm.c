@@ -80,7 +80,9 @@ static bool is_wanted(const Scan *scan, const Device *device)
 	return false;
 }
 
-/* AMD's partitions are platform devices with no driver, and amd.c finds the real ones among them.
+/*
+ * AMD's partitions are platform devices with no driver, and amd.c finds the real ones
+ * among them.
  */
 static bool claims(const Scan *scan, const Device *device)
 {

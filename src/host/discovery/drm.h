@@ -1,4 +1,6 @@
-/* A device's cardX and renderDY. Their numbers follow nothing but the order in which drivers load.
+/*
+ * A device's cardX and renderDY. Their numbers follow nothing but the order in which
+ * drivers load.
  */
 #pragma once
 
