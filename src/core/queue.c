@@ -148,7 +148,7 @@ static int by_arrival(const void *a, const void *b)
 /* The old demands point at GPUs and labels that may be gone, so only their holds are read. */
 void queue_review(Queue *queue, const Policy *policy, const QueueReview *review)
 {
-	g_autoptr(GHashTable) old_demands = g_steal_pointer(&queue->demands);
+	G_GNUC_UNUSED g_autoptr(GHashTable) old_demands = g_steal_pointer(&queue->demands);
 	g_autoptr(GList) wishes = g_list_sort(g_hash_table_get_values(queue->wishes), by_arrival);
 	g_autoptr(GPtrArray) refused = g_ptr_array_new(), errors = array_new(g_error_free);
 
