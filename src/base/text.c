@@ -73,6 +73,11 @@ bool texts_have(const GPtrArray *texts, const char *text)
 	return g_ptr_array_find_with_equal_func((GPtrArray *)texts, text, g_str_equal, NULL);
 }
 
+bool text_same(const char *a, const char *b)
+{
+	return a && b && g_str_equal(a, b);
+}
+
 char *text_after_prefix(const char *lines, const char *prefix)
 {
 	for (const char *line = lines; *line; line += *line == '\n') {

@@ -28,6 +28,9 @@ int text_to_flag(const char *text);
 
 bool texts_have(const GPtrArray *texts, const char *text);
 
+/* Whether both are known, and equal. */
+bool text_same(const char *a, const char *b);
+
 /* "; did you mean 'X'?" with the nearest of `known`, or "" if none is near. */
 char *text_suggest(const char *word, const GPtrArray *known);
 

@@ -75,15 +75,9 @@ static bool fail_as_impossible(const Placement *placement, const Request *reques
 	g_autoptr(GPtrArray) own = g_ptr_array_new();
 	g_autoptr(GString) narrowed = g_string_new(NULL);
 
-	array_foreach(Gpu, gpu, inventory->gpus) {
-		bool granted = !tenant;
-
-		for (unsigned i = 0; tenant && i < tenant->labels->len; i++)
-			granted |=
-				texts_have(gpu->labels, ((Label *)tenant->labels->pdata[i])->name);
-		if (granted && !gpu->ignored)
+	array_foreach(Gpu, gpu, inventory->gpus)
+		if (!gpu->ignored && (!tenant || labels_include_gpu(tenant->labels, gpu)))
 			g_ptr_array_add(own, gpu);
-	}
 	if (capped)
 		g_string_printf(narrowed,
 				", and its labels give a lease at most %u (max-number-gpus)", most);

@@ -39,6 +39,7 @@ static const struct field {
 	{ "silent", FLAG, offsetof(Gpu, silent) },
 	{ "unbound", FLAG, offsetof(Gpu, unbound) },
 	{ "past-fault", TEXT, offsetof(Gpu, past_fault) },
+	{ "doubt", TEXT, offsetof(Gpu, doubt) },
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared
@@ -117,7 +118,6 @@ void gpu_free(Gpu *gpu)
 	g_ptr_array_unref(gpu->shared_nodes);
 	g_ptr_array_unref(gpu->peers);
 	g_ptr_array_unref(gpu->labels);
-	g_free(gpu->doubt);
 	g_free(gpu);
 }
 

@@ -1,5 +1,7 @@
 #include "core/gpu_ref.h"
 
+#include "base/text.h"
+
 GpuRef *gpu_ref_new(const char *id, const char *pci, const char *part_of, const char *name)
 {
 	GpuRef *ref = g_new(GpuRef, 1);
@@ -27,26 +29,21 @@ void gpu_ref_free(GpuRef *ref)
 	g_free(ref);
 }
 
-static bool same_address(const char *a, const char *b)
-{
-	return a && b && g_str_equal(a, b);
-}
-
 bool gpu_ref_is(const GpuRef *ref, const Gpu *gpu)
 {
 	/* The parts of a card share its address, unless they are SR-IOV functions. */
 	const bool own_addresses =
-		!same_address(ref->pci, ref->part_of) && !same_address(gpu->pci, gpu->part_of);
+		!text_same(ref->pci, ref->part_of) && !text_same(gpu->pci, gpu->part_of);
 
 	/* A driver may tell a UUID only once the card has been opened, and forget it on a fault. */
 	if (own_addresses && gpu_id_is_address(ref->id) != gpu_id_is_address(gpu->id))
-		return same_address(ref->pci, gpu->pci);
+		return text_same(ref->pci, gpu->pci);
 	return g_str_equal(ref->id, gpu->id);
 }
 
 bool gpu_ref_overlaps(const GpuRef *ref, const Gpu *gpu)
 {
 	if (!ref->part_of != !gpu->part_of)
-		return same_address(ref->part_of ?: ref->pci, gpu->part_of ?: gpu->pci);
+		return text_same(ref->part_of ?: ref->pci, gpu->part_of ?: gpu->pci);
 	return gpu_ref_is(ref, gpu);
 }

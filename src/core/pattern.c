@@ -295,11 +295,9 @@ bool pattern_matches(const Pattern *pattern, const Gpu *gpu)
 bool pattern_may_match(const Pattern *pattern, const Gpu *gpu)
 {
 	g_autoptr(json_t) shown = gpu_to_json(gpu);
-	const bool unread = gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes == UNKNOWN &&
-			    !gpu->compute_mode && !gpu->compute_capability;
 
 	array_foreach(const Comparison, comparison, pattern->comparisons)
-		if (!(unread && comparison->field->from_nvml) && !holds(comparison, shown))
+		if (!comparison->field->from_nvml && !holds(comparison, shown))
 			return false;
 	return true;
 }

@@ -19,7 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pattern, pattern_free)
 /* A comparison with an unknown value is false, whatever its operator. */
 bool pattern_matches(const Pattern *pattern, const Gpu *gpu);
 
-/* Whether it matches, or might if NVML had said anything about this GPU. */
+/* Whether it matches, leaving aside the fields that only NVML gives. */
 bool pattern_may_match(const Pattern *pattern, const Gpu *gpu);
 
 /* The first comparison that fails, as it was written, or NULL. */

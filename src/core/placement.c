@@ -6,26 +6,20 @@
 
 #define MODEST_MEMORY (4LL << 30)
 
-static bool has_any_label(const Placement *placement, const Gpu *gpu)
-{
-	array_foreach(const Label, label, placement->labels)
-		if (texts_have(gpu->labels, label->name))
-			return true;
-	return placement->labels->len == 0;
-}
-
 char *placement_objection(const Placement *placement, const Gpu *gpu)
 {
 	if (gpu->ignored)
 		return g_strdup("the policy ignores it");
-	if (!has_any_label(placement, gpu))
+	if (placement->labels->len > 0 && !labels_include_gpu(placement->labels, gpu))
 		return g_strdup("it has none of the request's labels");
 	if (gpu->delegate)
 		return g_strdup_printf("only %s hands it out", gpu->delegate);
-	array_foreach(const Pattern, pattern, placement->matches)
-		if (!pattern_matches(pattern, gpu))
-			return g_strdup_printf("it does not match %s",
-					       pattern_mismatch(pattern, gpu));
+	array_foreach(const Pattern, pattern, placement->matches) {
+		const char *mismatch = pattern_mismatch(pattern, gpu);
+
+		if (mismatch)
+			return g_strdup_printf("it does not match %s", mismatch);
+	}
 	return NULL;
 }
 

@@ -87,12 +87,12 @@ void policy_free(Policy *policy)
 	g_free(policy);
 }
 
-Label *policy_label(const Policy *policy, const char *name)
+bool labels_include_gpu(const GPtrArray *labels, const Gpu *gpu)
 {
-	array_foreach(Label, label, policy->labels)
-		if (g_str_equal(label->name, name))
-			return label;
-	return NULL;
+	array_foreach(const Label, label, labels)
+		if (texts_have(gpu->labels, label->name))
+			return true;
+	return false;
 }
 
 const Tenant *policy_tenant(const Policy *policy, const char *name)
@@ -100,18 +100,11 @@ const Tenant *policy_tenant(const Policy *policy, const char *name)
 	return name ? g_hash_table_lookup(policy->tenant_index, name) : NULL;
 }
 
-static bool any_matches(const GPtrArray *patterns, const Gpu *gpu)
+static bool any(bool (*test)(const Pattern *, const Gpu *), const GPtrArray *patterns,
+		const Gpu *gpu)
 {
 	array_foreach(const Pattern, pattern, patterns)
-		if (pattern_matches(pattern, gpu))
-			return true;
-	return false;
-}
-
-static bool any_may_match(const GPtrArray *patterns, const Gpu *gpu)
-{
-	array_foreach(const Pattern, pattern, patterns)
-		if (pattern_may_match(pattern, gpu))
+		if (test(pattern, gpu))
 			return true;
 	return false;
 }
@@ -119,12 +112,15 @@ static bool any_may_match(const GPtrArray *patterns, const Gpu *gpu)
 /* An unknown value matches nothing, which must not set a delegated or ignored GPU free. */
 static const char *doubt_about(const Policy *policy, const Gpu *gpu)
 {
-	if (gpu->ignored || gpu->delegate)
+	const bool unread = gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes == UNKNOWN &&
+			    !gpu->compute_mode && !gpu->compute_capability;
+
+	if (!unread || gpu->ignored || gpu->delegate)
 		return NULL;
-	if (any_may_match(policy->ignored, gpu))
+	if (any(pattern_may_match, policy->ignored, gpu))
 		return "without NVML, the policy cannot tell whether it is ignored";
 	array_foreach(const Label, label, policy->labels)
-		if (label->delegate && any_may_match(label->patterns, gpu))
+		if (label->delegate && any(pattern_may_match, label->patterns, gpu))
 			return "without NVML, the policy cannot tell whether it is delegated";
 	return NULL;
 }
@@ -135,9 +131,10 @@ void policy_apply(const Policy *policy, Inventory *inventory)
 		g_ptr_array_set_size(gpu->labels, 0);
 		gpu_set(&gpu->delegate, NULL);
 		gpu_set(&gpu->doubt, NULL);
-		gpu->ignored = any_matches(policy->ignored, gpu);
+		gpu->ignored = any(pattern_matches, policy->ignored, gpu);
 		array_foreach(const Label, label, policy->labels) {
-			if (gpu->ignored || (!label->all && !any_matches(label->patterns, gpu)))
+			if (gpu->ignored ||
+			    (!label->all && !any(pattern_matches, label->patterns, gpu)))
 				continue;
 			g_ptr_array_add(gpu->labels, g_strdup(label->name));
 			gpu_set(&gpu->delegate, gpu->delegate ?: label->delegate);

@@ -59,8 +59,10 @@ Label *label_new(const char *name);
 void label_free(Label *label);
 Tenant *tenant_new(const char *name);
 
-/* These give NULL if there is none. */
-Label *policy_label(const Policy *policy, const char *name);
+/* Whether the GPU has any of these labels. */
+bool labels_include_gpu(const GPtrArray *labels, const Gpu *gpu);
+
+/* NULL if there is none. */
 const Tenant *policy_tenant(const Policy *policy, const char *name);
 
 /* Sets each GPU's labels, and whether it is ignored, delegated or in doubt. */

@@ -16,6 +16,11 @@ static Membership membership(const Tenant *tenant, const Person *person)
 										 : OUTSIDER;
 }
 
+static bool needs_no_tenant(const Policy *policy, const Person *person)
+{
+	return !policy->tenants || person->uid == 0;
+}
+
 static const Launcher *find_launcher(const Policy *policy, const Person *person)
 {
 	array_foreach(const Launcher, launcher, policy->launchers)
@@ -111,7 +116,7 @@ bool rights_assign_tenant(const Policy *policy, Request *request, GError **error
 			    "only root and the policy's launchers may ask for others");
 	if (launches && request->user->uid == 0)
 		return fail(error, ERROR_DENIED, "a launcher may not ask for root");
-	if (!request->as_tenant && (!policy->tenants || request->user->uid == 0)) {
+	if (!request->as_tenant && needs_no_tenant(policy, request->user)) {
 		gpu_set(&request->tenant, NULL);
 		return true;
 	}
@@ -140,7 +145,7 @@ static bool check_tenant_has_gpus(const Policy *policy, const Request *request,
 				  const Tenant *tenant, GError **error)
 {
 	if (!tenant)
-		return (!request->tenant && (!policy->tenants || request->user->uid == 0)) ||
+		return (!request->tenant && needs_no_tenant(policy, request->user)) ||
 		       fail(error, ERROR_DENIED,
 			    "the policy has no tenant for this request any more");
 	if (!tenant->on_this_site)
@@ -178,7 +183,7 @@ GPtrArray *rights_all_labels(const Policy *policy, const Person *person)
 {
 	g_autoptr(GHashTable) granted = g_hash_table_new(NULL, NULL);
 	const Launcher *launcher = find_launcher(policy, person);
-	const bool all = !policy->tenants || person->uid == 0;
+	const bool all = needs_no_tenant(policy, person);
 	GPtrArray *labels = g_ptr_array_new();
 
 	for (unsigned i = 0; !all && i < policy->tenants->len; i++) {
@@ -196,23 +201,19 @@ GPtrArray *rights_all_labels(const Policy *policy, const Person *person)
 
 bool rights_see_all(const Policy *policy, const Person *person)
 {
-	return !policy->tenants || person->uid == 0 || texts_have(policy->observers, person->name);
+	return needs_no_tenant(policy, person) || texts_have(policy->observers, person->name);
 }
 
 GPtrArray *rights_visible_gpus(const Policy *policy, const Person *person,
 			       const Inventory *inventory)
 {
 	g_autoptr(GPtrArray) labels = rights_all_labels(policy, person);
+	const bool all = rights_see_all(policy, person);
 	GPtrArray *gpus = g_ptr_array_new();
 
-	array_foreach(Gpu, gpu, inventory->gpus) {
-		bool visible = !gpu->ignored && rights_see_all(policy, person);
-
-		array_foreach(const char, name, gpu->labels)
-			visible = visible || has_label(labels, name);
-		if (visible)
+	array_foreach(Gpu, gpu, inventory->gpus)
+		if (!gpu->ignored && (all || labels_include_gpu(labels, gpu)))
 			g_ptr_array_add(gpus, gpu);
-	}
 	return gpus;
 }
 

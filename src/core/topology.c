@@ -1,6 +1,7 @@
 #include "core/topology.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/units.h"
 
 enum {
@@ -19,11 +20,6 @@ static const char *const link_names[] = {
 	[LINK_NVSWITCH] = "nvswitch",	    [LINK_CARD] = "card",
 };
 
-static bool both_are(const char *a, const char *b)
-{
-	return a && b && g_str_equal(a, b);
-}
-
 /* The first is the host bridge. Each name in a location ends with a slash. */
 static unsigned count_common_bridges(const char *a, const char *b)
 {
@@ -40,10 +36,10 @@ Link topology_link(const Gpu *a, const Gpu *b)
 	unsigned nvlinks = 0;
 
 	array_foreach(const char, peer, a->peers)
-		nvlinks += both_are(peer, b->pci);
-	if (both_are(a->part_of, b->part_of))
+		nvlinks += text_same(peer, b->pci);
+	if (text_same(a->part_of, b->part_of))
 		return (Link){ LINK_CARD };
-	if (both_are(a->fabric, b->fabric))
+	if (text_same(a->fabric, b->fabric))
 		return (Link){ g_str_equal(a->fabric, FABRIC_NVSWITCH) ? LINK_NVSWITCH
 								       : LINK_XGMI };
 	if (nvlinks > 0)

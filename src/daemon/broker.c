@@ -84,8 +84,7 @@ static void each_holding(const Broker *broker, void (*visit)(Holding *holding))
 static void adopt(Broker *broker, Inventory *inventory)
 {
 	array_foreach(const char, warning, inventory->warnings)
-		if (!g_ptr_array_find_with_equal_func(broker->pool->inventory->warnings, warning,
-						      g_str_equal, NULL))
+		if (!texts_have(broker->pool->inventory->warnings, warning))
 			say("%s", warning);
 	pool_set_inventory(broker->pool, inventory);
 	health_review(broker);

@@ -39,7 +39,7 @@ static char **list_addresses(const Pool *pool)
 		if (!is_nvidia_s_to_watch(gpu) || (gpu->drained && !leased))
 			continue;
 		any_leased |= leased;
-		if (!g_ptr_array_find_with_equal_func(addresses, gpu->pci, g_str_equal, NULL))
+		if (!texts_have(addresses, gpu->pci))
 			g_ptr_array_add(addresses, g_strdup(gpu->pci));
 	}
 	if (!any_leased)

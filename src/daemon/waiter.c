@@ -229,13 +229,8 @@ void waiters_await_return(Broker *broker)
 	g_hash_table_foreach(broker->waiters, start_grace, NULL);
 }
 
-/* `again` is the same request, sent anew. */
-static void come_back(Waiter *waiter, Connection *connection, Request *again, gint64 until)
+static void come_back(Waiter *waiter, Connection *connection, gint64 until)
 {
-	GPtrArray *groups = waiter->request->user->groups;
-
-	waiter->request->user->groups = again->user->groups;
-	again->user->groups = groups;
 	if (waiter->connection)
 		connection_close(waiter->connection);
 	waiter->connection = connection;
@@ -316,7 +311,7 @@ void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint6
 
 	if (allowed && waiter && g_strcmp0(waiter->request->tenant, request->tenant) == 0 &&
 	    !g_queue_find(&broker->restored, waiter)) {
-		come_back(waiter, connection, request, until);
+		come_back(waiter, connection, until);
 		return;
 	}
 	if (waiter && waiter->connection)

@@ -1,6 +1,7 @@
 #include "host/discovery/device.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define PCI_DEVICES "sys/bus/pci/devices"
@@ -44,7 +45,7 @@ static Device *device_new(const Scan *scan, const char *path, const char *addres
 /* NVIDIA's driver lists its cards, which is enough to know them by. */
 static void recognise_nvidia(Device *device, GPtrArray *its_cards)
 {
-	if (!g_ptr_array_find_with_equal_func(its_cards, device->address, g_str_equal, NULL))
+	if (!texts_have(its_cards, device->address))
 		return;
 	if (device->vendor == UNKNOWN)
 		device->vendor = PCI_NVIDIA;
