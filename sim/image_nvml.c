@@ -89,6 +89,9 @@ static void put_card(json_t *image, const SpecDevice *device)
 	put_text(image, pci, "Serial", device->serial);
 	put_number(image, pci, "MinorNumber", device->minor);
 	put_number(image, pci, "MemoryInfo", device->memory_bytes);
+	put_number(image, pci, "MemoryInfo_v2", device->reserved_bytes);
+	if (!g_str_equal(device->nvml, "discreet"))
+		image_put(image, "nvml", json_array(), "%s RunningProcesses", pci);
 	put_number(image, pci, "ComputeMode",
 		   position(spec_compute_modes, device->compute_mode ?: "Default"));
 	put_number(image, pci, "DisplayMode", position(spec_display_modes, device->display_mode));

@@ -89,6 +89,7 @@ static void set_environment(const char *root, const char *socket_path, const cha
 	g_setenv("GPUWARD_SOCKET", socket_path, TRUE);
 	g_setenv(IMAGE_VARIABLE, file, TRUE);
 	put_first("LD_LIBRARY_PATH", resources);
+	put_first("PATH", resources);
 	put_first("PATH", programs);
 }
 

@@ -64,8 +64,7 @@ API NvmlCode nvmlDeviceGetHandleByPciBusId_v2(const char *address, const char **
 	*handle = g_intern_string(address);
 	if (give_numbers(address, "MinorNumber", UNKNOWN, &minor, NULL) != CODE_SUCCESS)
 		return CODE_SUCCESS;
-	g_autofree char *name = g_strdup_printf("dev/nvidia%u", minor);
-	g_autofree char *node = nvml_path(name);
+	g_autofree char *node = driver_path("dev/nvidia%u", minor);
 
 	return access(node, R_OK | W_OK) == 0 || errno == ENOENT ? CODE_SUCCESS
 								 : CODE_NO_PERMISSION;
@@ -136,7 +135,6 @@ TEXT(UUID)
 TEXT(Name)
 TEXT(Serial)
 NUMBER(MinorNumber)
-NUMBER(ComputeMode)
 NUMBER(DisplayMode)
 NUMBER(MaxMigDeviceCount)
 NUMBER(GpuInstanceId)

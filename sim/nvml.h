@@ -1,15 +1,12 @@
 /* What the files of the stand-in libnvidia-ml.so.1 share. A handle is its device's name. */
 #pragma once
 
-#include "base/json.h"
+#include "driver.h"
 #include "host/discovery/nvml_abi.h"
 
 /* NVIDIA's header is the declaration of each exported function. */
 #pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #define API __attribute__((visibility("default")))
-
-/* A file in the simulated host's root. */
-char *nvml_path(const char *name);
 
 /*
  * Notes a call in nvml.log, and looks its answer up; this may be where it hangs. `device` may be

@@ -8,13 +8,6 @@
 
 static GMutex lock;
 
-char *nvml_path(const char *name)
-{
-	g_autofree char *root = g_path_get_dirname(g_getenv(IMAGE_VARIABLE) ?: "/nonexistent/");
-
-	return g_build_filename(root, name, NULL);
-}
-
 /* So that one can see how often the driver is woken. */
 static void log_call(const char *key)
 {
@@ -22,7 +15,7 @@ static void log_call(const char *key)
 	g_autofree char *line = g_strconcat(key, "\n", NULL);
 
 	if (fd < 0) {
-		g_autofree char *path = nvml_path("nvml.log");
+		g_autofree char *path = driver_path("nvml.log");
 
 		fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
 	}

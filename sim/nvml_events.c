@@ -18,7 +18,7 @@ typedef struct {
 
 API NvmlCode nvmlEventSetCreate(EventSet **set)
 {
-	g_autofree char *path = nvml_path("events");
+	g_autofree char *path = driver_path("events");
 	FILE *file = fopen(path, "a+e");
 
 	if (!file)

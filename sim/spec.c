@@ -13,7 +13,9 @@ const char *const spec_compute_modes[] = { "Default", "Exclusive_Thread", "Prohi
 					   "Exclusive_Process", NULL };
 const char *const spec_display_modes[] = { "Disabled", "Enabled", NULL };
 static const char *const host_behaviours[] = { "works", "fails", "hangs", "crashes", NULL };
-static const char *const card_behaviours[] = { "works", "lost", "unknown", "hangs", NULL };
+static const char *const card_behaviours[] = {
+	"works", "lost", "unknown", "hangs", "discreet", NULL
+};
 
 #define PART(member) offsetof(SpecPart, member)
 #define DEVICE(member) offsetof(SpecDevice, member)
@@ -49,6 +51,7 @@ static const Field device_fields[] = {
 	{ "display-mode", TEXT, DEVICE(display_mode), .choices = spec_display_modes },
 	{ "nvml", TEXT, DEVICE(nvml), .choices = card_behaviours },
 	{ "memory-bytes", NUMBER, DEVICE(memory_bytes), .most = G_MAXINT64 },
+	{ "reserved-bytes", NUMBER, DEVICE(reserved_bytes), .most = G_MAXINT64 },
 	{ "numa", NUMBER, DEVICE(numa), .most = 1023 },
 	{ "minor", NUMBER, DEVICE(minor), .most = 247 },
 	{ "card", NUMBER, DEVICE(card), DRM_MINOR },

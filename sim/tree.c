@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "driver.h"
 #include "host/host.h"
 
 typedef enum { NVIDIA, DRM, UVM, CAPS, KFD, DRIVERS } Driver;
@@ -207,6 +208,15 @@ static void put_majors(Tree *tree)
 		   majors[KFD]);
 }
 
+/* For what gpuward-sim-load leaves there. */
+static void open_to_all(Tree *tree, const char *directory)
+{
+	g_autofree char *path = prepare(tree, directory);
+
+	if (path)
+		chmod(path, 01777);
+}
+
 bool tree_build(json_t *image, const json_t *document, const char *root, GError **error)
 {
 	g_autofree char *real_root = realpath(root, NULL);
@@ -225,6 +235,8 @@ bool tree_build(json_t *image, const json_t *document, const char *root, GError 
 	write_file(&tree, "proc/sys/kernel/random/boot_id", "%s\n", boot_id);
 	write_file(&tree, TREE_HOST_FILE, "%s\n", copy);
 	g_free(prepare(&tree, "dev/."));
+	open_to_all(&tree, DRIVER_DIRECTORY "/.");
+	open_to_all(&tree, "proc/.");
 	put_section(&tree, "nodes", put_node);
 	put_section(&tree, "links", put_link);
 	umask(usual);

@@ -41,10 +41,10 @@ SAME(ABI_REMOTE_SWITCH, NVML_NVLINK_DEVICE_TYPE_SWITCH);
 SAME(EVENT_DOUBLE_BIT_ECC, nvmlEventTypeDoubleBitEccError);
 SAME(EVENT_XID, nvmlEventTypeXidCriticalError);
 SAME(EVENT_UNAVAILABLE, nvmlEventTypeGpuUnavailableError);
-SAME(0, NVML_COMPUTEMODE_DEFAULT);
+SAME(ABI_MODE_DEFAULT, NVML_COMPUTEMODE_DEFAULT);
 SAME(1, NVML_COMPUTEMODE_EXCLUSIVE_THREAD);
 SAME(2, NVML_COMPUTEMODE_PROHIBITED);
-SAME(3, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
+SAME(ABI_MODE_EXCLUSIVE_PROCESS, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
 SAME(1, NVML_FEATURE_ENABLED);
 SAME(1, NVML_DEVICE_MIG_ENABLE);
 
@@ -52,6 +52,17 @@ SAME(sizeof(AbiMemory), sizeof(nvmlMemory_t));
 MEMBER(AbiMemory, total, nvmlMemory_t, total);
 MEMBER(AbiMemory, free, nvmlMemory_t, free);
 MEMBER(AbiMemory, used, nvmlMemory_t, used);
+
+SAME(ABI_MEMORY_V2, nvmlMemory_v2);
+MEMBER(AbiMemoryV2, version, nvmlMemory_v2_t, version);
+MEMBER(AbiMemoryV2, reserved, nvmlMemory_v2_t, reserved);
+
+SAME(ABI_NOT_AVAILABLE, NVML_VALUE_NOT_AVAILABLE);
+SAME(sizeof(AbiProcess), sizeof(nvmlProcessInfo_t));
+SAME(sizeof(AbiProcess), sizeof(nvmlProcessInfo_v2_t));
+MEMBER(AbiProcess, pid, nvmlProcessInfo_t, pid);
+MEMBER(AbiProcess, memory, nvmlProcessInfo_t, usedGpuMemory);
+MEMBER(AbiProcess, gpu_instance, nvmlProcessInfo_t, gpuInstanceId);
 
 SAME(sizeof(AbiPciInfo), sizeof(nvmlPciInfo_t));
 MEMBER(AbiPciInfo, domain, nvmlPciInfo_t, domain);
@@ -79,6 +90,11 @@ GETS(MinorNumber, unsigned *);
 GETS(ComputeMode, unsigned *);
 GETS(DisplayMode, unsigned *);
 GETS(MemoryInfo, nvmlMemory_t *);
+GETS(MemoryInfo_v2, nvmlMemory_v2_t *);
+GETS(ComputeRunningProcesses_v3, unsigned *, nvmlProcessInfo_t *);
+GETS(MPSComputeRunningProcesses_v3, unsigned *, nvmlProcessInfo_t *);
+GETS(GraphicsRunningProcesses_v3, unsigned *, nvmlProcessInfo_t *);
+TAKES(nvmlDeviceSetComputeMode, nvmlDevice_t, unsigned);
 GETS(CudaComputeCapability, int *, int *);
 GETS(MigMode, unsigned *, unsigned *);
 GETS(MaxMigDeviceCount, unsigned *);

@@ -95,6 +95,16 @@ GPtrArray *dir_list(int dir_fd, const char *path)
 	return names;
 }
 
+bool dir_remove(int dir_fd, const char *path)
+{
+	autofd int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	g_autoptr(GPtrArray) names = dir_list(fd, ".");
+
+	for (unsigned i = 0; i < names->len; i++)
+		dir_remove(fd, names->pdata[i]);
+	return unlinkat(dir_fd, path, fd < 0 ? 0 : AT_REMOVEDIR) == 0 || errno == ENOENT;
+}
+
 char *path_beside_program(const char *relative)
 {
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);

@@ -39,5 +39,8 @@ int dir_open(int dir_fd, const char *path);
 /* The names in a directory, in version order. An unreadable directory has none. */
 GPtrArray *dir_list(int dir_fd, const char *path);
 
+/* Removes a file, or a directory with all in it, following no link. True too if there is none. */
+bool dir_remove(int dir_fd, const char *path);
+
 /* `relative`, taken from the directory that holds the running program. */
 char *path_beside_program(const char *relative);

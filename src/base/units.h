@@ -6,6 +6,8 @@
 #define UNKNOWN (-1) /* of a number that is never negative */
 #define FOREVER G_MAXINT64
 
+#define MEBIBYTE ((gint64)1 << 20)
+
 #define MILLISECOND G_TIME_SPAN_MILLISECOND
 #define SECOND G_TIME_SPAN_SECOND
 #define DURATION_MAX (3650 * G_TIME_SPAN_DAY)

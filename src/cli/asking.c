@@ -25,7 +25,8 @@ bool asking_is_empty(const Asking *asking)
 	const Request *request = asking->request;
 
 	return !asking->gpus && !asking->time && !asking->wait && !asking->no_wait &&
-	       !asking->numbered && !asking->tenant && !asking->for_user && !request->labels->len &&
+	       !asking->memory && !asking->compute && !asking->shared && !asking->numbered &&
+	       !asking->tenant && !asking->for_user && !request->labels->len &&
 	       !request->matches->len && !request->preferences->len && !request->for_groups->len;
 }
 
@@ -41,10 +42,46 @@ static bool read_count(const char *text, unsigned *count, GError **error)
 	return true;
 }
 
+static bool read_sizes(const char *text, GArray *sizes, GError **error)
+{
+	g_auto(GStrv) items = g_strsplit(*text ? text : " ", ",", -1);
+
+	for (char **item = items; *item; item++) {
+		gint64 size = MEMORY_ANY;
+
+		if (g_ascii_strcasecmp(g_strstrip(*item), "any") != 0 &&
+		    !size_parse(*item, &size, error))
+			return fail_within(error, "--memory");
+		g_array_append_val(sizes, size);
+	}
+	return true;
+}
+
+static bool read_share(const Asking *asking, Request *request, GError **error)
+{
+	g_autofree char *percent = g_strdup(asking->compute ?: "");
+	guint64 compute = 0;
+
+	if (g_str_has_suffix(percent, "%"))
+		percent[strlen(percent) - 1] = '\0';
+	if (asking->compute && !g_ascii_string_to_unsigned(percent, 10, 1, 100, &compute, NULL))
+		return fail(error, ERROR_INVALID,
+			    "--compute takes a whole percentage, 1 to 100, not '%s'",
+			    asking->compute);
+	if (asking->memory && !read_sizes(asking->memory, request->memory, error))
+		return false;
+	request->compute = compute;
+	request->shared = asking->shared || asking->memory || asking->compute;
+	request->count = MAX(request->memory->len, 1);
+	return true;
+}
+
 bool asking_put_request(const Asking *asking, char **command, json_t *message, GError **error)
 {
 	Request *request = asking->request;
 
+	if (!read_share(asking, request, error))
+		return false;
 	if (asking->gpus && !read_count(asking->gpus, &request->count, error))
 		return false;
 	if (asking->time && !duration_parse(asking->time, &request->time, error))

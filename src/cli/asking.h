@@ -6,6 +6,7 @@
 /* As typed. */
 typedef struct {
 	const char *gpus, *time, *wait, *no_wait, *numbered, *tenant, *for_user;
+	const char *memory, *compute, *shared;
 	Request *request; /* receives the options that can be repeated */
 } Asking;
 
@@ -19,6 +20,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Asking, asking_clear)
 	{ "label", 'l', "NAME", "GPUs with this label; repeat it for a union", NULL, (asking).request->labels }, \
 	{ "match", 0, "PATTERN", "Only GPUs that match; repeatable", NULL, (asking).request->matches }, \
 	{ "prefer", 0, "PATTERN", "Favour matches; :WEIGHT at its end is -100 to 100", NULL, (asking).request->preferences }, \
+	{ "memory", 0, "SIZE", "Share each GPU, with this much: 5GiB, 1G,5G or any", &(asking).memory }, \
+	{ "compute", 0, "PERCENT", "Share each GPU, using at most this much of it", &(asking).compute }, \
+	{ "shared", 0, NULL, "Share each GPU, with the usual part of its memory", &(asking).shared }, \
 	{ "tenant", 0, "NAME", "Which of your tenants asks", &(asking).tenant }, \
 	{ "for-user", 0, "NAME", "For someone else (root and launchers)", &(asking).for_user }, \
 	{ "for-group", 0, "NAME", "For a member of this group; repeatable", NULL, (asking).request->for_groups }, \

@@ -19,6 +19,7 @@ static const Usage usage = {
 		       "refuses or fails; 126 if COMMAND cannot be run; 127 if it is not found.",
 	.examples = "  gpuward run -- python train.py\n"
 		    "  gpuward run -n 4 --time 8h --wait 30m -- torchrun train.py\n"
+		    "  gpuward run --memory 5GiB --compute 25 -- python serve.py\n"
 		    "  gpuward run --lease 42 -- bash",
 	.wraps_command = true,
 };

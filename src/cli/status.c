@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/gpu_view.h"
 #include "cli/output.h"
+#include "cli/share_view.h"
 
 static const Usage usage = {
 	.synopsis = "gpuward status [--json]",
@@ -25,14 +26,27 @@ static char *format_distance(const char *moment, int sign)
 	return duration_format(sign * seconds * SECOND);
 }
 
-static const json_t *find_lease(const json_t *status, const json_t *gpu)
+static const json_t *find_lease(const json_t *status, const json_t *id)
 {
-	const json_t *id = json_array_get(json_object_get(gpu, "leases"), 0);
-
 	json_each(lease, json_object_get(status, "leases"))
 		if (json_equal(json_object_get(lease, "id"), id))
 			return lease;
 	return NULL;
+}
+
+/* One key of each lease on a GPU, with no value twice. */
+static char *list_holders(const json_t *status, const json_t *gpu, const char *key)
+{
+	g_autoptr(GPtrArray) values = g_ptr_array_new();
+
+	json_each(id, json_object_get(gpu, "leases")) {
+		const char *value = json_get_text(find_lease(status, id), key);
+
+		if (value && !texts_have(values, value))
+			g_ptr_array_add(values, (char *)value);
+	}
+	g_ptr_array_add(values, NULL);
+	return values->len > 1 ? g_strjoinv(",", (char **)values->pdata) : NULL;
 }
 
 static void add_state(Table *table, const json_t *gpu, const json_t *lease)
@@ -43,6 +57,8 @@ static void add_state(Table *table, const json_t *gpu, const json_t *lease)
 		table_add_coloured(table, lease ? "draining" : "drained", YELLOW);
 	else if (!lease)
 		table_add_coloured(table, "free", GREEN);
+	else if (json_get_text(lease, "sharing"))
+		table_add_coloured(table, "shared", YELLOW);
 	else
 		table_add_coloured(table, json_get_text(lease, "ending") ? "ending" : "leased",
 				   YELLOW);
@@ -58,18 +74,19 @@ static char *name_user(const json_t *request)
 static void print_gpus(const json_t *status)
 {
 	static const Column columns[] = {
-		GPU_COLUMNS, { "STATE" }, { "LEASE" }, { "USER" }, { 0 }
+		GPU_COLUMNS, { "STATE" }, { "LEASE" }, { "USER", COLUMN_CUT }, { 0 }
 	};
 	g_autoptr(Table) table = table_new(columns);
 	json_t *gpus = json_object_get(status, "gpus");
 
 	json_each(gpu, gpus) {
-		const json_t *lease = find_lease(status, gpu);
+		const json_t *lease =
+			find_lease(status, json_array_get(json_object_get(gpu, "leases"), 0));
 
 		gpu_view_add(table, gpu);
 		add_state(table, gpu, lease);
-		table_add(table, json_get_text(lease, "id"));
-		table_add(table, json_get_text(lease, "user"));
+		table_take(table, list_holders(status, gpu, "id"));
+		table_take(table, list_holders(status, gpu, "user"));
 	}
 	gpu_view_print(table, status);
 }
@@ -139,8 +156,10 @@ static void print_status(const json_t *result)
 	print_gpus(result);
 	if (json_array_size(leases) > 0)
 		print_leases(leases);
+	share_view_print(result);
 	if (json_array_size(waiters) > 0)
 		print_waiters(waiters);
+	share_view_print_notes(result);
 }
 
 static bool status(char **argv, GError **error)

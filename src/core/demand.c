@@ -19,20 +19,20 @@ GHashTable *demands_new(void)
 	return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, demand_free);
 }
 
-static unsigned quota_of(const Tenant *tenant)
+static bool fail_for_quota(const Tenant *tenant, GError **error)
 {
-	return tenant ? MIN(tenant->max_gpus, tenant->max_gpus_per_user) : UNLIMITED;
+	const unsigned quota = tenant_quota(tenant);
+
+	return fail(error, ERROR_IMPOSSIBLE, "the tenant %s may hold at most %u GPU%s%s",
+		    tenant->name, quota, plural(quota),
+		    quota == tenant->max_gpus ? " (max-gpus)"
+					      : " for each user (max-gpus-per-user)");
 }
 
 static bool check_limits(const Tenant *tenant, const Request *request, GError **error)
 {
-	const unsigned quota = quota_of(tenant);
-
-	if (tenant && MAX(request->count, 1) > quota)
-		return fail(error, ERROR_IMPOSSIBLE, "the tenant %s may hold at most %u GPU%s%s",
-			    tenant->name, quota, plural(quota),
-			    quota == tenant->max_gpus ? " (max-gpus)"
-						      : " for each user (max-gpus-per-user)");
+	if ((request->shared ? 1 : MAX(request->count, 1)) > tenant_quota(tenant))
+		return fail_for_quota(tenant, error);
 	if (!tenant || !tenant->max_time || request->time <= tenant->max_time)
 		return true;
 	g_autofree char *most = duration_format(tenant->max_time);
@@ -42,11 +42,13 @@ static bool check_limits(const Tenant *tenant, const Request *request, GError **
 }
 
 /* Each text goes in with its length, so that no two requests can look alike. */
-static char *make_key(const GPtrArray *labels, const Request *request, unsigned quota)
+static char *make_key(const GPtrArray *labels, const Request *request, const Policy *policy)
 {
+	const unsigned quota = tenant_quota(policy_tenant(policy, request->tenant));
 	GString *key = g_string_new(NULL);
 
 	g_string_printf(key, "%u %u", request->count, request->count == REQUEST_ALL ? quota : 0);
+	portion_write_key(request, policy, key);
 	array_foreach(const Label, label, labels)
 		g_string_append_printf(key, " l%zu:%s", strlen(label->name), label->name);
 	array_foreach(const char, text, request->matches)
@@ -56,52 +58,121 @@ static char *make_key(const GPtrArray *labels, const Request *request, unsigned 
 	return g_string_free(key, FALSE);
 }
 
-static unsigned capacity_where(const Placement *placement, bool (*counts)(const Gpu *gpu),
-			       bool capped)
+/* If those GPUs that count were free. */
+static unsigned capacity_where(const Placement *placement, const Pool *pool,
+			       bool (*counts)(const Gpu *gpu))
 {
-	g_autoptr(GPtrArray) gpus = g_ptr_array_new();
+	g_auto(Rooms) rooms = rooms_new(placement, pool, placement->portion.count);
 
 	array_foreach(Gpu, gpu, placement->gpus)
 		if (counts(gpu))
-			g_ptr_array_add(gpus, gpu);
-	return capped ? placement_capacity(placement, gpus) : gpus->len;
+			rooms_add(&rooms, gpu, WITH_NO_LEASES);
+	return rooms_capacity(&rooms);
 }
 
-static bool fail_as_impossible(const Placement *placement, const Request *request,
-			       const Tenant *tenant, const Inventory *inventory, GError **error)
+/* Of the GPUs that would do but for the portion, one that is shared is the most telling. */
+static char *describe_misfit(const Placement *placement, const GPtrArray *gpus)
 {
-	const unsigned most = capacity_where(placement, gpu_may_return, true);
-	const bool capped = most < capacity_where(placement, gpu_may_return, false);
-	g_autoptr(GPtrArray) own = g_ptr_array_new();
-	g_autoptr(GString) narrowed = g_string_new(NULL);
+	const Gpu *example = NULL;
 
-	array_foreach(Gpu, gpu, inventory->gpus)
+	array_foreach(const Gpu, gpu, gpus) {
+		g_autofree char *mismatch = placement_mismatch(placement, gpu);
+
+		if (!mismatch && !placement_allows(placement, gpu) && gpu_may_return(gpu) &&
+		    (!example || (gpu->sharing && (!example->sharing || example->ineligible))))
+			example = gpu;
+	}
+	g_autofree char *objection = example ? placement_objection(placement, example) : NULL;
+
+	return example ? g_strdup_printf(", and GPU %u will not do: %s", example->index, objection)
+		       : NULL;
+}
+
+/* Why fewer of `own` will do than there are, or NULL. */
+static char *describe_narrowing(const Placement *placement, const Pool *pool, const GPtrArray *own)
+{
+	const unsigned most = capacity_where(placement, pool, gpu_may_return);
+	g_autoptr(GPtrArray) working = g_ptr_array_new();
+
+	array_foreach(Gpu, gpu, placement->gpus)
+		if (gpu_may_return(gpu))
+			g_ptr_array_add(working, gpu);
+	const unsigned capped = placement_capacity(placement, working);
+
+	if (most < capped && capped >= placement->portion.count)
+		return g_strdup_printf(
+			", of which one lease can share only %u, given their sizes and MPS daemons",
+			most);
+	if (capped < working->len)
+		return g_strdup_printf(", and its labels give a lease at most %u (max-number-gpus)",
+				       capped);
+	if (placement->gpus->len == own->len)
+		return NULL;
+	return describe_misfit(placement, own)
+		       ?: g_strdup_printf(", and the request's labels and patterns leave it %u",
+					  most);
+}
+
+static bool fail_as_impossible(const Placement *placement, const Wish *wish, const Pool *pool,
+			       GError **error)
+{
+	const Tenant *tenant = wish->tenant;
+	g_autoptr(GPtrArray) own = g_ptr_array_new();
+
+	array_foreach(Gpu, gpu, pool->inventory->gpus)
 		if (!gpu->ignored && (!tenant || labels_include_gpu(tenant->labels, gpu)))
 			g_ptr_array_add(own, gpu);
-	if (capped)
-		g_string_printf(narrowed,
-				", and its labels give a lease at most %u (max-number-gpus)", most);
-	else if (placement->gpus->len < own->len)
-		g_string_printf(narrowed, ", and the request's labels and patterns leave it %u",
-				most);
-	g_autofree char *wanted = request_describe(request), *host = gpus_describe(own);
+	g_autofree char *wanted = request_describe(wish->request), *host = gpus_describe(own);
+	g_autofree char *narrowing = describe_narrowing(placement, pool, own);
 
 	return fail(error, ERROR_IMPOSSIBLE, "cannot lease %s: %s%s has %s%s; see 'gpuward %s'",
 		    wanted, tenant ? "the tenant " : "this host", tenant ? tenant->name : "", host,
-		    narrowed->str, narrowed->len ? "explain" : "list");
+		    narrowing ?: "", narrowing ? "explain" : "list");
+}
+
+/* A share weighs more on a smaller GPU, and which one it gets is not known yet. */
+static gint64 heaviest(const Placement *placement, unsigned slot)
+{
+	gint64 most = 1;
+
+	if (!placement->portion.shared)
+		return WHOLE_GPU;
+	array_foreach(const Gpu, gpu, placement->gpus) {
+		const Share share = portion_share(&placement->portion, slot, gpu);
+
+		if (share.memory == MEMORY_ANY || share.memory <= sharing_memory(gpu))
+			most = MAX(most, share.weight);
+	}
+	return most;
+}
+
+static gint64 weigh(const Placement *placement, unsigned count)
+{
+	gint64 weight = 0;
+
+	for (unsigned slot = 0; slot < count; slot++)
+		weight += heaviest(placement, slot);
+	return weight;
 }
 
 /* Takes the labels. */
-static Demand *demand_new(GPtrArray *labels, const Wish *wish, const Inventory *inventory,
-			  GError **error)
+static Demand *demand_new(GPtrArray *labels, const Wish *wish, const Policy *policy,
+			  const Pool *pool, GError **error)
 {
-	const Request *request = wish->request;
-	g_autoptr(Placement) placement = placement_new(labels, request, inventory);
-	const unsigned in_service = capacity_where(placement, gpu_in_service, true);
-	const unsigned count = request->count ?: MAX(MIN(in_service, quota_of(wish->tenant)), 1);
+	g_autoptr(Placement) placement =
+		placement_new(labels, wish->request, policy, pool->inventory);
+	const gint64 quota = placement->portion.quota, affordable = quota / heaviest(placement, 0);
+	const unsigned in_service = capacity_where(placement, pool, gpu_in_service);
+	const unsigned count = wish->request->count ?: MAX(MIN(in_service, affordable), 1);
 
-	if (count > capacity_where(placement, gpu_may_return, true)) {
-		fail_as_impossible(placement, request, wish->tenant, inventory, error);
+	if (count > capacity_where(placement, pool, gpu_may_return)) {
+		fail_as_impossible(placement, wish, pool, error);
+		return NULL;
+	}
+	const gint64 weight = weigh(placement, count);
+
+	if (wish->tenant && weight > quota) {
+		fail_for_quota(wish->tenant, error);
 		return NULL;
 	}
 	Demand *demand = g_new(Demand, 1);
@@ -109,6 +180,7 @@ static Demand *demand_new(GPtrArray *labels, const Wish *wish, const Inventory *
 	*demand = (Demand){
 		.placement = g_steal_pointer(&placement),
 		.count = count,
+		.weight = weight,
 		.stalled = count > in_service,
 		.times = g_sequence_new(NULL),
 	};
@@ -122,20 +194,22 @@ static int by_time(const void *a, const void *b, void *unused)
 	return (left > right) - (left < right);
 }
 
-bool wish_resolve(Wish *wish, GHashTable *demands, const Policy *policy, const Inventory *inventory,
+bool wish_resolve(Wish *wish, GHashTable *demands, const Policy *policy, const Pool *pool,
 		  GError **error)
 {
 	const Request *request = wish->request;
 	const Tenant *tenant = wish->tenant = policy_tenant(policy, request->tenant);
 	g_autoptr(GPtrArray) labels = rights_labels(policy, request, error);
 
-	if (!labels || !check_limits(tenant, request, error))
+	if (!labels || !check_limits(tenant, request, error) ||
+	    !portion_check_limits(request, tenant, error))
 		return false;
-	g_autofree char *key = make_key(labels, request, quota_of(tenant));
+	g_autofree char *key = make_key(labels, request, policy);
 
 	wish->demand = g_hash_table_lookup(demands, key);
 	if (!wish->demand) {
-		if (!(wish->demand = demand_new(g_steal_pointer(&labels), wish, inventory, error)))
+		if (!(wish->demand =
+			      demand_new(g_steal_pointer(&labels), wish, policy, pool, error)))
 			return false;
 		wish->demand->key = g_steal_pointer(&key);
 		g_hash_table_insert(demands, wish->demand->key, wish->demand);
@@ -154,14 +228,23 @@ void wish_release(Wish *wish, GHashTable *demands)
 
 bool wish_is_over_user_quota(const Wish *wish)
 {
-	return turn_user_holds(&wish->turn) + wish->demand->count > wish->tenant->max_gpus_per_user;
+	return turn_user_holds(&wish->turn) + wish->demand->weight >
+	       wish->tenant->max_gpus_per_user * WHOLE_GPU;
 }
 
 bool wish_is_over_quota(const Wish *wish)
 {
-	return wish->tenant &&
-	       (wish_is_over_user_quota(wish) ||
-		turn_tenant_holds(&wish->turn) + wish->demand->count > wish->tenant->max_gpus);
+	return wish->tenant && (wish_is_over_user_quota(wish) ||
+				turn_tenant_holds(&wish->turn) + wish->demand->weight >
+					wish->tenant->max_gpus * WHOLE_GPU);
+}
+
+/* To two decimals, and rounded up, so that a little never shows as nothing. */
+static double in_gpus(gint64 weight)
+{
+	const gint64 hundredths = (weight * 100 + WHOLE_GPU - 1) / WHOLE_GPU;
+
+	return (double)hundredths / 100;
 }
 
 char *wish_describe_quota(const Wish *wish)
@@ -171,11 +254,12 @@ char *wish_describe_quota(const Wish *wish)
 	if (!wish_is_over_quota(wish))
 		return NULL;
 	if (wish_is_over_user_quota(wish))
-		return g_strdup_printf("over quota: %s holds %u of the %u that each user of %s may "
+		return g_strdup_printf("over quota: %s holds %g of the %u that each user of %s may "
 				       "(max-gpus-per-user)",
-				       wish->request->user->name, turn_user_holds(&wish->turn),
+				       wish->request->user->name,
+				       in_gpus(turn_user_holds(&wish->turn)),
 				       tenant->max_gpus_per_user, tenant->name);
-	return g_strdup_printf("over quota: the tenant %s holds %u of its %u GPU%s (max-gpus)",
-			       tenant->name, turn_tenant_holds(&wish->turn), tenant->max_gpus,
-			       plural(tenant->max_gpus));
+	return g_strdup_printf("over quota: the tenant %s holds %g of its %u GPU%s (max-gpus)",
+			       tenant->name, in_gpus(turn_tenant_holds(&wish->turn)),
+			       tenant->max_gpus, plural(tenant->max_gpus));
 }

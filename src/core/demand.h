@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "core/placement.h"
+#include "core/room.h"
 #include "core/turns.h"
 
 /* Keeping others back, for a bounded time. */
@@ -20,6 +20,7 @@ typedef struct {
 	char *key;
 	Placement *placement;
 	unsigned count;
+	gint64 weight;	  /* the most that it may come to, whichever GPUs it gets */
 	bool stalled;	  /* it needs GPUs that are out of service for now */
 	GSequence *times; /* of its waiters, as pointers to their Wish, shortest first */
 
@@ -41,7 +42,7 @@ typedef struct {
 } Wish;
 
 /* Sets all but the wish's request and turn. `demands` finds them by key. */
-bool wish_resolve(Wish *wish, GHashTable *demands, const Policy *policy, const Inventory *inventory,
+bool wish_resolve(Wish *wish, GHashTable *demands, const Policy *policy, const Pool *pool,
 		  GError **error);
 
 /* Undoes that, and drops the demand with its last wish. */

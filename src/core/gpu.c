@@ -30,6 +30,10 @@ static const struct field {
 	{ "drain-reason", TEXT, offsetof(Gpu, drain_reason), true },
 	{ "delegated-to", TEXT, offsetof(Gpu, delegate), true },
 	{ "ordinal", NUMBER, offsetof(Gpu, ordinal) },
+	{ "reserved-bytes", NUMBER, offsetof(Gpu, reserved_bytes) },
+	{ "metered", FLAG, offsetof(Gpu, metered) },
+	{ "limitable", FLAG, offsetof(Gpu, limitable) },
+	{ "mps-fault", TEXT, offsetof(Gpu, mps_fault) },
 	{ "part-of", TEXT, offsetof(Gpu, part_of) },
 	{ "instance", NUMBER, offsetof(Gpu, instance) },
 	{ "location", TEXT, offsetof(Gpu, location) },
@@ -86,6 +90,7 @@ Gpu *gpu_new(const char *pci)
 		.id = pci ? gpu_address_id(pci) : NULL,
 		.pci = g_strdup(pci),
 		.memory_bytes = UNKNOWN,
+		.reserved_bytes = UNKNOWN,
 		.numa = UNKNOWN,
 		.ordinal = UNKNOWN,
 		.instance = UNKNOWN,
@@ -104,7 +109,8 @@ Gpu *gpu_new_part(const Gpu *card)
 
 	gpu_set(&part->parent, card->id);
 	gpu_set(&part->part_of, card->part_of ?: card->pci);
-	part->memory_bytes = UNKNOWN;
+	part->memory_bytes = part->reserved_bytes = UNKNOWN;
+	part->limitable = false;
 	g_ptr_array_set_size(part->nodes, 0);
 	return part;
 }
@@ -169,6 +175,11 @@ bool gpu_in_service(const Gpu *gpu)
 bool gpu_may_return(const Gpu *gpu)
 {
 	return !gpu->past_fault && (!gpu->fault || gpu->silent);
+}
+
+int gpus_by_index(const void *left, const void *right)
+{
+	return (int)(*(Gpu *const *)left)->index - (int)(*(Gpu *const *)right)->index;
 }
 
 static json_t *write_field(const Gpu *gpu, const struct field *field)

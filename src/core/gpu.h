@@ -19,6 +19,8 @@ void node_free(Node *node);
 bool nodes_have(const GPtrArray *nodes, const char *path);
 json_t *nodes_to_json(const GPtrArray *nodes);
 
+typedef enum { SHARING_NONE, SHARING_MPS, SHARING_TIME_SLICE } SharingMode;
+
 /* A text that is not known is NULL, and a number UNKNOWN. */
 typedef struct {
 	char *id;
@@ -27,6 +29,7 @@ typedef struct {
 	char *driver_version, *compute_mode, *compute_capability, *display_mode;
 	char *pci; /* NULL for a GPU that is built into a chip */
 	gint64 memory_bytes, numa;
+	gint64 reserved_bytes;	 /* of its memory, by the driver for itself */
 	GPtrArray *nodes;	 /* Node */
 	GPtrArray *shared_nodes; /* Node: what all its driver's GPUs need, such as /dev/kfd */
 	gint64 ordinal;		 /* its runtime's number for it, where that is not PCI order */
@@ -41,10 +44,12 @@ typedef struct {
 	GPtrArray *peers; /* the address at the far end of each NVLink */
 
 	/* What discovery found: */
-	char *fault;  /* why it cannot be used, and the cure */
-	bool lost;    /* the fault is the card's own, and worth remembering */
-	bool silent;  /* the fault is that its driver has not answered, which may pass */
-	bool unbound; /* the fault is that its driver does not have it, so it has no nodes */
+	char *fault;	/* why it cannot be used, and the cure */
+	bool lost;	/* the fault is the card's own, and worth remembering */
+	bool silent;	/* the fault is that its driver has not answered, which may pass */
+	bool unbound;	/* the fault is that its driver does not have it, so it has no nodes */
+	bool metered;	/* its driver tells how much memory each process has */
+	bool limitable; /* its library has a call that limits a cgroup's memory */
 
 	/* What the daemon remembers; see mark.h: */
 	char *past_fault, *drain_reason;
@@ -55,6 +60,13 @@ typedef struct {
 	char *delegate;
 	char *doubt; /* why it cannot tell whether this GPU is to be kept from users */
 	bool ignored;
+
+	/* Whether it is shared; see sharing.h: */
+	SharingMode sharing;
+	unsigned max_leases;
+	const char *ineligible;		    /* why not, though the policy names it */
+	const struct MpsDaemon *mps_daemon; /* the administrator's, or NULL */
+	char *mps_fault;		    /* why not just now, which the daemon finds out */
 } Gpu;
 
 /* Until it is given its vendor's id, a GPU is known by its address. */
@@ -86,6 +98,9 @@ bool gpu_may_return(const Gpu *gpu);
 
 /* The GPU as `list` prints it. */
 json_t *gpu_to_json(const Gpu *gpu);
+
+/* For sorting an array of GPUs into PCI order. */
+int gpus_by_index(const void *left, const void *right);
 
 /* All that discovery knows of it, which is how a GPU passes between our processes. */
 json_t *gpu_pack(const Gpu *gpu);

@@ -38,6 +38,45 @@ static json_t *list_nodes(const Grant *grant, const char *prefix)
 	return json_text_take(g_string_free(list, FALSE));
 }
 
+/* One key that names a GPU which the process cannot see would lift every limit. */
+static void set_mps(const Lease *lease, json_t *env)
+{
+	g_autoptr(GString) limits = g_string_new(NULL);
+
+	for (unsigned i = 0; i < lease->gpus->len; i++)
+		if (lease->shares[i].memory != MEMORY_ANY)
+			text_append_item(limits, ",", "%s=%" G_GINT64_FORMAT "M",
+					 ((GpuRef *)lease->gpus->pdata[i])->id,
+					 lease->shares[i].memory / MEBIBYTE);
+	json_object_set_new(env, "CUDA_MPS_PIPE_DIRECTORY",
+			    json_text_take(seat_entrance(lease->seat, lease->id)));
+	if (lease->seat->log_directory)
+		json_object_set_new(env, "CUDA_MPS_LOG_DIRECTORY",
+				    json_text(lease->seat->log_directory));
+	if (limits->len > 0)
+		json_object_set_new(env, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
+				    json_text(limits->str));
+	if (lease->compute)
+		json_object_set_new(env, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+				    json_sprintf("%u", lease->compute));
+}
+
+static void set_shares(const Lease *lease, json_t *env)
+{
+	g_autoptr(GString) sizes = g_string_new(NULL);
+
+	for (unsigned i = 0; i < lease->gpus->len; i++)
+		if (lease->shares[i].memory == MEMORY_ANY)
+			text_append_item(sizes, ",", "any");
+		else
+			text_append_item(sizes, ",", "%" G_GINT64_FORMAT, lease->shares[i].memory);
+	json_object_set_new(env, "GPUWARD_MEMORY_BYTES", json_text(sizes->str));
+	json_object_set_new(env, "GPUWARD_COMPUTE_PERCENT",
+			    json_sprintf("%u", lease->compute ?: 100));
+	if (lease->seat)
+		set_mps(lease, env);
+}
+
 Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 {
 	g_autoptr(GPtrArray) gpus = g_ptr_array_new();
@@ -45,7 +84,8 @@ Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 
 	*grant = (Grant){ .nodes = g_ptr_array_new(),
 			  .open = g_ptr_array_new(),
-			  .env = json_object() };
+			  .env = json_object(),
+			  .shared = lease->shares };
 	array_foreach(const GpuRef, ref, lease->gpus) {
 		Gpu *gpu = find_gpu(ref, inventory);
 
@@ -69,8 +109,11 @@ Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 	json_object_set_new(grant->env, "GPUWARD_CARD_NODES", list_nodes(grant, "/dev/dri/card"));
 	json_object_set_new(grant->env, "GPUWARD_RENDER_NODES",
 			    list_nodes(grant, "/dev/dri/renderD"));
-	selector_set(&(Selection){ gpus, inventory, confined, lease->request->numbered },
-		     grant->env);
+	selector_set(
+		&(Selection){ gpus, inventory, confined, lease->request->numbered, lease->seat },
+		grant->env);
+	if (lease->shares)
+		set_shares(lease, grant->env);
 	return grant;
 }
 
@@ -103,13 +146,27 @@ bool grant_is_certain(const Lease *lease, const Inventory *inventory)
 	return true;
 }
 
+static void list_unset(const Grant *grant, const char *const *names, json_t *unset)
+{
+	for (; *names; names++)
+		if (!json_object_get(grant->env, *names))
+			json_array_append_new(unset, json_string(*names));
+}
+
+/* On whole GPUs, users may run an MPS of their own. */
 json_t *grant_to_json(const Grant *grant)
 {
+	static const char *const mps_names[] = { "CUDA_MPS_PIPE_DIRECTORY",
+						 "CUDA_MPS_LOG_DIRECTORY",
+						 "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
+						 "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+						 "CUDA_MPS_SM_PARTITION",
+						 NULL };
 	json_t *unset = json_array();
 
-	for (const char *const *name = selector_names; *name; name++)
-		if (!json_object_get(grant->env, *name))
-			json_array_append_new(unset, json_string(*name));
+	list_unset(grant, selector_names, unset);
+	if (grant->shared)
+		list_unset(grant, mps_names, unset);
 	return json_pack("{s:O, s:o, s:o}", "env", grant->env, "unset", unset, "nodes",
 			 nodes_to_json(grant->nodes));
 }

@@ -8,6 +8,7 @@ typedef struct {
 	GPtrArray *nodes; /* Node, borrowed from the inventory: its GPUs' own, then the shared */
 	GPtrArray *open;  /* the same, and those of ignored GPUs, which are left alone */
 	json_t *env;	  /* name to value */
+	bool shared;
 } Grant;
 
 /*

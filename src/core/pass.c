@@ -23,9 +23,12 @@ Pass pass_begin(const Queue *queue, gint64 now)
 	const Pass pass = { queue, now, g_array_new(FALSE, FALSE, sizeof(FreeGpu)),
 			    .quota_wakeup = FOREVER };
 
-	array_foreach(Gpu, gpu, queue->pool->inventory->gpus)
-		if (!pool_holder(queue->pool, gpu) && gpu_in_service(gpu))
+	array_foreach(Gpu, gpu, queue->pool->inventory->gpus) {
+		const Lease *lease = pool_holder(queue->pool, gpu);
+
+		if ((!lease || lease->shares) && gpu_in_service(gpu))
 			g_array_append_vals(pass.free, &(FreeGpu){ .gpu = gpu }, 1);
+	}
 	g_hash_table_foreach(queue->demands, reset_demand, NULL);
 	return pass;
 }
@@ -41,14 +44,26 @@ static bool is_open(const Pass *pass, const FreeGpu *entry, gint64 time)
 	return !entry->held_for || time == 0 || time <= entry->gap_end - pass->now;
 }
 
-static GPtrArray *list_open(const Pass *pass, const Demand *demand, gint64 time)
+static Rooms no_rooms(const Pass *pass, const Demand *demand)
 {
-	GPtrArray *gpus = g_ptr_array_new();
+	return rooms_new(demand->placement, pass->queue->pool, demand->count);
+}
+
+static bool has_room(const Pass *pass, const Demand *demand, Gpu *gpu, gint64 newest)
+{
+	g_auto(Rooms) rooms = no_rooms(pass, demand);
+
+	return !rooms_add(&rooms, gpu, newest);
+}
+
+static Rooms list_open(const Pass *pass, const Demand *demand, gint64 time)
+{
+	Rooms rooms = no_rooms(pass, demand);
 
 	free_foreach(entry, pass)
 		if (placement_allows(demand->placement, entry->gpu) && is_open(pass, entry, time))
-			g_ptr_array_add(gpus, entry->gpu);
-	return gpus;
+			rooms_add(&rooms, entry->gpu, WITH_ALL_LEASES);
+	return rooms;
 }
 
 static bool fits(const Pass *pass, Demand *demand, gint64 time)
@@ -56,9 +71,9 @@ static bool fits(const Pass *pass, Demand *demand, gint64 time)
 	if (demand->count > pass->free->len ||
 	    (demand->too_long != UNKNOWN && time >= demand->too_long))
 		return false;
-	g_autoptr(GPtrArray) gpus = list_open(pass, demand, time);
+	g_auto(Rooms) rooms = list_open(pass, demand, time);
 
-	if (placement_capacity(demand->placement, gpus) >= demand->count)
+	if (rooms_suffice(&rooms))
 		return true;
 	demand->too_long = time;
 	return false;
@@ -89,9 +104,9 @@ bool pass_admits(const Pass *pass, const Wish *wish)
 
 GPtrArray *pass_choose(const Pass *pass, const Wish *wish)
 {
-	g_autoptr(GPtrArray) gpus = list_open(pass, wish->demand, wish->time);
+	g_auto(Rooms) rooms = list_open(pass, wish->demand, wish->time);
 
-	return placement_choose(wish->demand->placement, gpus, wish->demand->count);
+	return rooms_choose(&rooms);
 }
 
 static gboolean shortest_fits(void *key, void *data, void *pass)
@@ -113,47 +128,61 @@ static bool is_behind_services(const Pass *pass, const Demand *demand)
 {
 	if (demand->hold.lapses == 0)
 		return false;
-	g_autoptr(GPtrArray) gpus = g_ptr_array_new();
+	g_auto(Rooms) rooms = no_rooms(pass, demand);
 
-	array_foreach(Gpu, gpu, demand->placement->gpus) {
-		const Lease *lease = pool_holder(pass->queue->pool, gpu);
+	array_foreach(Gpu, gpu, demand->placement->gpus)
+		if (gpu_in_service(gpu))
+			rooms_add(&rooms, gpu, demand->hold.services_until);
+	return !rooms_suffice(&rooms);
+}
 
-		if (gpu_in_service(gpu) && (!lease || lease->id > demand->hold.services_until))
-			g_ptr_array_add(gpus, gpu);
+/* When a GPU is sure to have room for a demand. */
+typedef struct {
+	Gpu *gpu;
+	gint64 when;
+	unsigned in_the_way;
+	FreeGpu *entry; /* optional */
+} Vacancy;
+
+static Vacancy vacancy_of(const Pass *pass, const Demand *demand, Gpu *gpu, FreeGpu *entry)
+{
+	Vacancy vacancy = { gpu, .entry = entry };
+
+	if (demand->placement->portion.shared && has_room(pass, demand, gpu, WITH_ALL_LEASES))
+		return vacancy;
+	array_foreach(const Lease, lease, pool_holders(pass->queue->pool, gpu)) {
+		vacancy.when = MAX(vacancy.when, MIN(lease->deadline, lease->kill_at));
+		vacancy.in_the_way++;
 	}
-	return placement_capacity(demand->placement, gpus) < demand->count;
+	return vacancy;
 }
 
-static gint64 free_by(const Pool *pool, const Gpu *gpu)
+static int soonest_first(const void *left, const void *right)
 {
-	const Lease *lease = pool_holder(pool, gpu);
+	const Vacancy *a = left, *b = right;
 
-	return lease ? MIN(lease->deadline, lease->kill_at) : 0;
-}
-
-static int by_time_free(const void *left, const void *right, void *pool)
-{
-	const gint64 a = free_by(pool, *(Gpu *const *)left),
-		     b = free_by(pool, *(Gpu *const *)right);
-
-	return (a > b) - (a < b);
+	return (a->when > b->when) - (a->when < b->when) ?: (int)a->in_the_way - (int)b->in_the_way;
 }
 
 /* When the deadlines of today's leases will have freed enough GPUs; or FOREVER. */
 static gint64 latest_start(const Pass *pass, const Demand *demand)
 {
-	Pool *pool = pass->queue->pool;
-	g_autoptr(GPtrArray) timed = g_ptr_array_new(), freed = g_ptr_array_new();
+	g_autoptr(GArray) timed = g_array_new(FALSE, FALSE, sizeof(Vacancy));
+	g_auto(Rooms) freed = no_rooms(pass, demand);
 
-	array_foreach(Gpu, gpu, demand->placement->gpus)
-		if (free_by(pool, gpu) != FOREVER && gpu_in_service(gpu))
-			g_ptr_array_add(timed, gpu);
-	g_ptr_array_sort_with_data(timed, by_time_free, pool);
-	array_foreach(Gpu, gpu, timed) {
-		g_ptr_array_add(freed, gpu);
-		if (freed->len >= demand->count &&
-		    placement_capacity(demand->placement, freed) >= demand->count)
-			return free_by(pool, gpu);
+	array_foreach(Gpu, gpu, demand->placement->gpus) {
+		const Vacancy vacancy = vacancy_of(pass, demand, gpu, NULL);
+
+		if (vacancy.when != FOREVER && gpu_in_service(gpu))
+			g_array_append_val(timed, vacancy);
+	}
+	g_array_sort(timed, soonest_first);
+	for (unsigned i = 0; i < timed->len; i++) {
+		const Vacancy *next = &g_array_index(timed, Vacancy, i);
+
+		rooms_add(&freed, next->gpu, next->in_the_way ? WITH_NO_LEASES : WITH_ALL_LEASES);
+		if (rooms_suffice(&freed))
+			return next->when;
 	}
 	return FOREVER;
 }
@@ -180,16 +209,17 @@ static void lapse_if_over(const Pass *pass, Hold *hold)
 static bool quota_is_behind_services(const Pass *pass, const Wish *wish)
 {
 	const Tenant *tenant = wish->tenant;
-	unsigned held = 0;
+	gint64 held = 0;
 
 	for (unsigned i = 0; wish->hold.lapses && i < pass->queue->pool->leases->len; i++) {
 		const Lease *lease = pass->queue->pool->leases->pdata[i];
 
 		if (lease->id <= wish->hold.services_until && shares_quota(wish, lease->request))
-			held += lease->gpus->len;
+			held += lease_weight(lease);
 	}
-	return held + wish->demand->count >
-	       (wish_is_over_user_quota(wish) ? tenant->max_gpus_per_user : tenant->max_gpus);
+	return held + wish->demand->weight > WHOLE_GPU * (wish_is_over_user_quota(wish)
+								  ? tenant->max_gpus_per_user
+								  : tenant->max_gpus);
 }
 
 /*
@@ -198,7 +228,7 @@ static bool quota_is_behind_services(const Pass *pass, const Wish *wish)
  */
 static void hold_quota(Pass *pass, Wish *wish)
 {
-	if (wish->demand->count == 1)
+	if (wish->demand->count == 1 && pass->queue->policy->sharing.rules->len == 0)
 		return;
 	if (pass->decides)
 		lapse_if_over(pass, &wish->hold);
@@ -213,41 +243,59 @@ static void hold_quota(Pass *pass, Wish *wish)
 	}
 }
 
-/* Adds a GPU to those that one lease could have together, unless labels' caps forbid it. */
-static bool add_if_of_use(const Placement *placement, GPtrArray *gpus, Gpu *gpu)
+/* The GPUs that a demand could hold back, those that will have room soonest first. */
+static GArray *list_holdable(const Pass *pass, const Demand *demand)
 {
-	if (!placement_allows(placement, gpu))
+	GArray *holdable = g_array_new(FALSE, FALSE, sizeof(Vacancy));
+
+	free_foreach(entry, pass) {
+		if (entry->held_for || !placement_allows(demand->placement, entry->gpu) ||
+		    (demand->hold.lapses &&
+		     !has_room(pass, demand, entry->gpu, demand->hold.services_until)))
+			continue;
+		const Vacancy vacancy = vacancy_of(pass, demand, entry->gpu, entry);
+
+		g_array_append_val(holdable, vacancy);
+	}
+	g_array_sort(holdable, soonest_first);
+	return holdable;
+}
+
+/* It holds no more than would be enough once they are empty. */
+static bool hold_gpus(const Pass *pass, const Wish *wish)
+{
+	const Demand *demand = wish->demand;
+	g_autoptr(GArray) holdable = list_holdable(pass, demand);
+
+	if (holdable->len == 0 || is_behind_services(pass, demand))
 		return false;
-	g_ptr_array_add(gpus, gpu);
-	if (placement_capacity(placement, gpus) == gpus->len)
-		return true;
-	g_ptr_array_remove(gpus, gpu);
-	return false;
+	g_autoptr(GPtrArray) held = g_ptr_array_new();
+	g_auto(Rooms) rooms = no_rooms(pass, demand);
+	const gint64 start = latest_start(pass, demand);
+	const gint64 gap_end = start == FOREVER ? end_of_hold(pass, &demand->hold) : start;
+
+	for (unsigned i = 0; i < holdable->len && !rooms_suffice(&rooms); i++) {
+		FreeGpu *entry = g_array_index(holdable, Vacancy, i).entry;
+
+		if (!placement_add(demand->placement, held, entry->gpu))
+			continue;
+		rooms_add(&rooms, entry->gpu, WITH_NO_LEASES);
+		*entry = (FreeGpu){ entry->gpu, wish, gap_end };
+	}
+	return held->len > 0;
 }
 
 bool pass_go_by(Pass *pass, Wish *wish)
 {
 	Demand *demand = wish->demand;
-	gint64 gap_end = UNKNOWN;
 
 	if (!demand->stalled && wish_is_over_quota(wish))
 		hold_quota(pass, wish);
 	if (demand->has_held || demand->stalled || wish_is_over_quota(wish) ||
 	    pass_quota_hindrance(pass, wish))
 		return false;
-	g_autoptr(GPtrArray) held = g_ptr_array_new();
-
 	demand->has_held = true;
-	free_foreach(entry, pass) {
-		if (entry->held_for || !add_if_of_use(demand->placement, held, entry->gpu))
-			continue;
-		if (gap_end == UNKNOWN && is_behind_services(pass, demand))
-			return false;
-		if (gap_end == UNKNOWN && (gap_end = latest_start(pass, demand)) == FOREVER)
-			gap_end = end_of_hold(pass, &demand->hold);
-		*entry = (FreeGpu){ entry->gpu, wish, gap_end };
-	}
-	return gap_end != UNKNOWN;
+	return hold_gpus(pass, wish);
 }
 
 const FreeGpu *pass_hindrance(const Pass *pass, const Wish *wish, const Gpu *gpu)
@@ -279,10 +327,12 @@ static void start_hold(void *key, void *data, void *context)
 
 	if (demand->hold.until || demand->stalled)
 		return;
-	g_autoptr(GPtrArray) idle = list_open(pass, demand, 0);
+	g_auto(Rooms) idle = list_open(pass, demand, 0);
+	bool wants_any = false;
 
-	if (idle->len > 0 && placement_capacity(demand->placement, idle) < demand->count &&
-	    !is_behind_services(pass, demand))
+	free_foreach(entry, pass)
+		wants_any |= placement_allows(demand->placement, entry->gpu);
+	if (wants_any && !rooms_suffice(&idle) && !is_behind_services(pass, demand))
 		demand->hold.until = end_of_hold(pass, &demand->hold);
 }
 

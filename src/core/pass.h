@@ -14,6 +14,7 @@ struct Queue {
 	gint64 quota_wakeup; /* when the first quota hold of the last decision will lapse */
 };
 
+/* A GPU that nobody has whole. */
 typedef struct {
 	Gpu *gpu;
 	const Wish *held_for; /* or NULL */

@@ -309,3 +309,11 @@ bool pattern_reads(const Pattern *pattern, const char *field)
 			return true;
 	return false;
 }
+
+bool patterns_match(const GPtrArray *patterns, const Gpu *gpu)
+{
+	array_foreach(const Pattern, pattern, patterns)
+		if (pattern_matches(pattern, gpu))
+			return true;
+	return false;
+}

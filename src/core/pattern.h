@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pattern, pattern_free)
 /* A comparison with an unknown value is false, whatever its operator. */
 bool pattern_matches(const Pattern *pattern, const Gpu *gpu);
 
+/* Whether any one of them does. */
+bool patterns_match(const GPtrArray *patterns, const Gpu *gpu);
+
 /* Whether it matches, leaving aside the fields that only NVML gives. */
 bool pattern_may_match(const Pattern *pattern, const Gpu *gpu);
 

@@ -6,7 +6,7 @@
 
 #define MODEST_MEMORY (4LL << 30)
 
-char *placement_objection(const Placement *placement, const Gpu *gpu)
+char *placement_mismatch(const Placement *placement, const Gpu *gpu)
 {
 	if (gpu->ignored)
 		return g_strdup("the policy ignores it");
@@ -21,6 +21,11 @@ char *placement_objection(const Placement *placement, const Gpu *gpu)
 			return g_strdup_printf("it does not match %s", mismatch);
 	}
 	return NULL;
+}
+
+char *placement_objection(const Placement *placement, const Gpu *gpu)
+{
+	return placement_mismatch(placement, gpu) ?: portion_objection(&placement->portion, gpu);
 }
 
 static void weigh(Placement *placement, const char *preference)
@@ -42,7 +47,8 @@ static void count_kin(Placement *placement, const Inventory *inventory)
 			GPOINTER_TO_UINT(g_hash_table_lookup(counts, gpu_model(gpu)));
 }
 
-Placement *placement_new(GPtrArray *labels, const Request *request, const Inventory *inventory)
+Placement *placement_new(GPtrArray *labels, const Request *request, const Policy *policy,
+			 const Inventory *inventory)
 {
 	Placement *placement = g_new(Placement, 1);
 
@@ -52,6 +58,7 @@ Placement *placement_new(GPtrArray *labels, const Request *request, const Invent
 		.gpus = g_ptr_array_new(),
 		.candidates = g_new0(struct Candidate, inventory->gpus->len),
 	};
+	portion_init(&placement->portion, request, policy);
 	array_foreach(const char, text, request->matches)
 		g_ptr_array_add(placement->matches, pattern_parse(text, NULL));
 	array_foreach(Gpu, gpu, inventory->gpus) {
@@ -74,6 +81,7 @@ void placement_free(Placement *placement)
 	g_ptr_array_unref(placement->labels);
 	g_ptr_array_unref(placement->matches);
 	g_ptr_array_unref(placement->gpus);
+	portion_clear(&placement->portion);
 	g_free(placement->candidates);
 	g_free(placement);
 }
@@ -137,41 +145,52 @@ unsigned placement_capacity(const Placement *placement, const GPtrArray *gpus)
 	return taken->len;
 }
 
-/* Integrated graphics come first in PCI order, and are rarely what anyone means. */
-static int rank(const Placement *placement, const Gpu *gpu)
+bool placement_add(const Placement *placement, GPtrArray *gpus, Gpu *gpu)
 {
-	const bool modest = !gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes <= MODEST_MEMORY;
-
-	return placement->candidates[gpu->index].preference * 2 + !modest;
+	g_ptr_array_add(gpus, gpu);
+	if (placement_capacity(placement, gpus) == gpus->len)
+		return true;
+	g_ptr_array_remove(gpus, gpu);
+	return false;
 }
 
-static int by_index(const void *left, const void *right)
+/* Integrated graphics come first in PCI order, and are rarely what anyone means. */
+gint64 ranking_of(const Ranking *ranking, const Gpu *gpu)
 {
-	return (int)(*(Gpu *const *)left)->index - (int)(*(Gpu *const *)right)->index;
+	const bool modest = !gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes <= MODEST_MEMORY;
+	const gint64 liking = ranking->placement->candidates[gpu->index].preference * 2 + !modest;
+
+	return liking * G_MAXINT + ranking->fullness[gpu->index];
 }
 
 static int by_merit(const void *left, const void *right, void *data)
 {
-	const Placement *placement = data;
+	const Ranking *ranking = data;
+	const struct Candidate *candidates = ranking->placement->candidates;
 	const Gpu *a = *(Gpu *const *)left, *b = *(Gpu *const *)right;
+	const gint64 lead = ranking_of(ranking, b) - ranking_of(ranking, a);
 
-	return rank(placement, b) - rank(placement, a)
-		       ?: (int)placement->candidates[b->index].kin - (int)placement->candidates[a->index].kin
-			  ?: by_index(left, right);
+	return (lead > 0) - (lead < 0) ?: (int)candidates[b->index].kin - (int)candidates[a->index].kin ?: gpus_by_index(left, right);
 }
 
-GPtrArray *placement_choose(const Placement *placement, const GPtrArray *gpus, unsigned count)
+void ranking_sort(const Ranking *ranking, GPtrArray *gpus)
 {
+	g_ptr_array_sort_with_data(gpus, by_merit, (void *)ranking);
+}
+
+GPtrArray *ranking_choose(const Ranking *ranking, const GPtrArray *gpus, unsigned count)
+{
+	const Placement *placement = ranking->placement;
 	g_autoptr(GPtrArray) sorted = g_ptr_array_new(), tied = g_ptr_array_new();
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 
 	g_ptr_array_extend(sorted, (GPtrArray *)gpus, NULL, NULL);
-	g_ptr_array_sort_with_data(sorted, by_merit, (void *)placement);
-	const int last = rank(placement, sorted->pdata[count - 1]);
+	ranking_sort(ranking, sorted);
+	const gint64 last = ranking_of(ranking, sorted->pdata[count - 1]);
 
 	array_foreach(Gpu, gpu, sorted)
-		if (rank(placement, gpu) >= last)
-			g_ptr_array_add(rank(placement, gpu) > last ? chosen : tied, gpu);
+		if (ranking_of(ranking, gpu) >= last)
+			g_ptr_array_add(ranking_of(ranking, gpu) > last ? chosen : tied, gpu);
 	topology_choose(tied, count - chosen->len);
 	g_ptr_array_extend(chosen, tied, NULL, NULL);
 
@@ -182,6 +201,6 @@ GPtrArray *placement_choose(const Placement *placement, const GPtrArray *gpus, u
 	GPtrArray *result = placement->capped ? take_within_caps(placement, chosen, count)
 					      : g_steal_pointer(&chosen);
 
-	g_ptr_array_sort(result, by_index);
+	g_ptr_array_sort(result, gpus_by_index);
 	return result;
 }

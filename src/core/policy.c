@@ -34,8 +34,14 @@ Tenant *tenant_new(const char *name)
 		.labels = g_ptr_array_new(),
 		.max_gpus = UNLIMITED,
 		.max_gpus_per_user = UNLIMITED,
+		.max_compute = UNLIMITED,
 	};
 	return tenant;
+}
+
+unsigned tenant_quota(const Tenant *tenant)
+{
+	return tenant ? MIN(tenant->max_gpus, tenant->max_gpus_per_user) : UNLIMITED;
 }
 
 static void tenant_free(Tenant *tenant)
@@ -69,6 +75,7 @@ Policy *policy_new(void)
 		.hold_time = POLICY_DEFAULT_HOLD,
 		.warnings = array_new(g_free),
 	};
+	sharing_init(&policy->sharing);
 	g_ptr_array_add(policy->observers, g_strdup("gpuward-exporter"));
 	return policy;
 }
@@ -84,6 +91,7 @@ void policy_free(Policy *policy)
 	g_ptr_array_unref(policy->ignored);
 	g_ptr_array_unref(policy->extra_drivers);
 	g_ptr_array_unref(policy->warnings);
+	sharing_clear(&policy->sharing);
 	g_free(policy);
 }
 
@@ -100,11 +108,10 @@ const Tenant *policy_tenant(const Policy *policy, const char *name)
 	return name ? g_hash_table_lookup(policy->tenant_index, name) : NULL;
 }
 
-static bool any(bool (*test)(const Pattern *, const Gpu *), const GPtrArray *patterns,
-		const Gpu *gpu)
+static bool may_match(const GPtrArray *patterns, const Gpu *gpu)
 {
 	array_foreach(const Pattern, pattern, patterns)
-		if (test(pattern, gpu))
+		if (pattern_may_match(pattern, gpu))
 			return true;
 	return false;
 }
@@ -117,10 +124,10 @@ static const char *doubt_about(const Policy *policy, const Gpu *gpu)
 
 	if (!unread || gpu->ignored || gpu->delegate)
 		return NULL;
-	if (any(pattern_may_match, policy->ignored, gpu))
+	if (may_match(policy->ignored, gpu))
 		return "without NVML, the policy cannot tell whether it is ignored";
 	array_foreach(const Label, label, policy->labels)
-		if (label->delegate && any(pattern_may_match, label->patterns, gpu))
+		if (label->delegate && may_match(label->patterns, gpu))
 			return "without NVML, the policy cannot tell whether it is delegated";
 	return NULL;
 }
@@ -131,16 +138,39 @@ void policy_apply(const Policy *policy, Inventory *inventory)
 		g_ptr_array_set_size(gpu->labels, 0);
 		gpu_set(&gpu->delegate, NULL);
 		gpu_set(&gpu->doubt, NULL);
-		gpu->ignored = any(pattern_matches, policy->ignored, gpu);
+		gpu->ignored = patterns_match(policy->ignored, gpu);
 		array_foreach(const Label, label, policy->labels) {
-			if (gpu->ignored ||
-			    (!label->all && !any(pattern_matches, label->patterns, gpu)))
+			if (gpu->ignored || (!label->all && !patterns_match(label->patterns, gpu)))
 				continue;
 			g_ptr_array_add(gpu->labels, g_strdup(label->name));
 			gpu_set(&gpu->delegate, gpu->delegate ?: label->delegate);
 		}
 		gpu_set(&gpu->doubt, doubt_about(policy, gpu));
+		sharing_apply(&policy->sharing, gpu);
 	}
+}
+
+/* GPUs of which the same is to be said are named together. */
+static void warn_of_sharing(const Policy *policy, const Inventory *inventory, json_t *warnings)
+{
+	g_autoptr(json_t) subjects = json_object();
+	const char *remark;
+	json_t *indexes;
+
+	array_foreach(const Gpu, gpu, inventory->gpus) {
+		g_autofree char *text =
+			gpu->ineligible ? g_strconcat("not shared, because ", gpu->ineligible, NULL)
+					: g_strdup(sharing_warning(&policy->sharing, gpu));
+		const char *earlier = text ? json_get_text(subjects, text) : NULL;
+
+		if (text)
+			json_object_set_new(subjects, text,
+					    json_sprintf("%s%s%u", earlier ?: "",
+							 earlier ? ", " : "", gpu->index));
+	}
+	json_object_foreach(subjects, remark, indexes)
+		json_array_append_new(
+			warnings, json_sprintf("GPU %s: %s", json_string_value(indexes), remark));
 }
 
 json_t *policy_warnings(const Policy *policy, const Inventory *inventory)
@@ -158,5 +188,6 @@ json_t *policy_warnings(const Policy *policy, const Inventory *inventory)
 						  "%s: the label '%s' matches no GPU on this host",
 						  label->place, label->name)));
 	}
+	warn_of_sharing(policy, inventory, warnings);
 	return warnings;
 }

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "core/inventory.h"
+#include "core/sharing.h"
 
 #define POLICY_DEFAULT_HOLD (15 * G_TIME_SPAN_MINUTE)
 #define UNLIMITED G_MAXUINT
@@ -24,7 +25,8 @@ typedef struct {
 	/* From its profiles: */
 	GPtrArray *labels; /* Label, borrowed */
 	unsigned max_gpus, max_gpus_per_user;
-	gint64 max_time; /* or 0 */
+	gint64 max_time, max_memory; /* or 0 */
+	unsigned max_compute;
 } Tenant;
 
 typedef struct {
@@ -41,6 +43,7 @@ typedef struct {
 	GPtrArray *ignored;	  /* Pattern */
 	GPtrArray *extra_drivers; /* names */
 	gint64 hold_time;
+	Sharing sharing;
 	GPtrArray *warnings;
 	bool written; /* its file is there and says something */
 } Policy;
@@ -59,17 +62,20 @@ Label *label_new(const char *name);
 void label_free(Label *label);
 Tenant *tenant_new(const char *name);
 
+/* The most GPUs that one lease of a tenant may count as. The tenant may be NULL. */
+unsigned tenant_quota(const Tenant *tenant);
+
 /* Whether the GPU has any of these labels. */
 bool labels_include_gpu(const GPtrArray *labels, const Gpu *gpu);
 
 /* NULL if there is none. */
 const Tenant *policy_tenant(const Policy *policy, const char *name);
 
-/* Sets each GPU's labels, and whether it is ignored, delegated or in doubt. */
+/* Sets each GPU's labels, and whether it is ignored, delegated, shared or in doubt. */
 void policy_apply(const Policy *policy, Inventory *inventory);
 
 /*
- * The file's own warnings, and one for each label that no GPU here has. It must have
- * been applied.
+ * The file's own warnings, one for each label that no GPU here has, and those about sharing. It
+ * must have been applied.
  */
 json_t *policy_warnings(const Policy *policy, const Inventory *inventory);

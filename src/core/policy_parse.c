@@ -110,6 +110,15 @@ static gint64 read_duration(const YamlNode *node, gint64 otherwise)
 	return otherwise;
 }
 
+static gint64 read_size(const YamlNode *node)
+{
+	gint64 size = 0;
+
+	if (node)
+		size_parse(node->text, &size, NULL);
+	return size;
+}
+
 static bool read_flag(const YamlNode *node)
 {
 	return node && text_to_flag(node->text);
@@ -151,11 +160,9 @@ static bool check_commas(const YamlNode *list, GError **error)
 }
 
 /* An id stands for its GPU, or for every part of its card. */
-static bool read_ignored(const Parser *parser, GError **error)
+static bool read_gpus(const YamlNode *list, GPtrArray *patterns, GError **error)
 {
-	const YamlNode *list = policy_value(parser->root, "ignored-gpus");
 	g_autoptr(GPtrArray) items = policy_items(list);
-	GPtrArray *ignored = parser->policy->ignored;
 
 	if (!check_commas(list, error))
 		return false;
@@ -166,8 +173,8 @@ static bool read_ignored(const Parser *parser, GError **error)
 		const bool is_id = g_regex_match_simple("^(GPU|MIG|pci|platform)-[^ =<>'\"]+$",
 							item->text, G_REGEX_CASELESS, 0);
 
-		if (!add_pattern(ignored, item, is_id ? by_id : item->text, error) ||
-		    (is_id && !add_pattern(ignored, item, by_parent, error)))
+		if (!add_pattern(patterns, item, is_id ? by_id : item->text, error) ||
+		    (is_id && !add_pattern(patterns, item, by_parent, error)))
 			return false;
 	}
 	return true;
@@ -302,6 +309,10 @@ static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *
 		tenant->max_gpus_per_user = read_count(policy_value(profile, "max-gpus-per-user"));
 	if (yaml_get(profile, "max-time"))
 		tenant->max_time = read_duration(policy_value(profile, "max-time"), 0);
+	if (yaml_get(profile, "max-memory"))
+		tenant->max_memory = read_size(policy_value(profile, "max-memory"));
+	if (yaml_get(profile, "max-compute"))
+		tenant->max_compute = read_count(policy_value(profile, "max-compute"));
 }
 
 static bool read_profile_of(const Parser *parser, Tenant *tenant, const YamlNode *owner, bool here,
@@ -389,18 +400,69 @@ static bool read_launchers(const Parser *parser, GError **error)
 	return true;
 }
 
-/* Hosts of one fleet can run different releases, so these are checked and are no error. */
-static bool read_what_has_no_effect(const Parser *parser, GError **error)
+static bool read_directory(const YamlNode *node, char **path, GError **error)
+{
+	if (node && !g_path_is_absolute(node->text))
+		return yaml_fail(error, node, "'%s' is no absolute path", node->text);
+	*path = node ? g_canonicalize_filename(node->text, "/") : NULL;
+	return true;
+}
+
+static bool read_mps_daemon(MpsDaemon *daemon, const YamlNode *section, GError **error)
+{
+	const YamlNode *user = policy_value(section, "user"),
+		       *socket = policy_value(section, "socket");
+	const bool root = !user || g_str_equal(user->text, "root");
+
+	daemon->user = root ? NULL : g_strdup(user->text);
+	daemon->multi_user = read_flag(policy_value(section, "multi-user"));
+	if (socket)
+		gpu_set(&daemon->socket, socket->text);
+	if (daemon->multi_user && !root)
+		return yaml_fail(error, user, "only root's control daemon can be multi-user");
+	return read_directory(policy_value(section, "pipe-directory"), &daemon->pipe_directory,
+			      error) &&
+	       read_directory(policy_value(section, "log-directory"), &daemon->log_directory,
+			      error) &&
+	       read_gpus(policy_value(section, "gpus"), daemon->gpus, error);
+}
+
+static bool read_sharing(const Parser *parser, GError **error)
+{
+	const YamlNode *list = policy_value(parser->root, "sharing"),
+		       *mps = policy_value(parser->root, "mps");
+	g_autoptr(GPtrArray) rules = policy_items(list),
+			     daemons = policy_items(policy_value(mps, "daemons"));
+	Sharing *sharing = &parser->policy->sharing;
+
+	array_foreach(const YamlNode, section, rules) {
+		const YamlNode *mode = policy_value(section, "mode"),
+			       *most = policy_value(section, "max-leases");
+		SharingRule *rule = sharing_add_rule(sharing, yaml_get(section, "label")->text);
+
+		if (mode)
+			rule->mode =
+				g_str_equal(mode->text, "mps") ? SHARING_MPS : SHARING_TIME_SLICE;
+		if (most)
+			rule->max_leases = read_count(most);
+	}
+	sharing->multi_user = read_flag(policy_value(mps, "multi-user"));
+	sharing->set_compute_mode = read_flag(policy_value(mps, "set-compute-mode"));
+	sharing->namespaces = read_flag(policy_value(mps, "namespaces"));
+	array_foreach(const YamlNode, section, daemons)
+		if (!read_mps_daemon(sharing_add_daemon(sharing), section, error))
+			return false;
+	return resolve_all(&parser->labels, list, "label", error);
+}
+
+/* Hosts of one fleet can run different releases, so this is no error. */
+static void warn_of_fence(const Parser *parser)
 {
 	const YamlNode *fence = policy_value(policy_value(parser->root, "fence"), "enabled");
-	const YamlNode *sharing = policy_value(parser->root, "sharing");
 
 	if (read_flag(fence))
 		warn(parser, fence,
 		     "this release has no fence: a process without a lease can open any GPU");
-	if (sharing)
-		warn(parser, sharing, "this release shares no GPU: each is leased whole");
-	return resolve_all(&parser->labels, sharing, "label", error);
 }
 
 static bool read_policy(Parser *parser, const char *hostname, GError **error)
@@ -416,10 +478,12 @@ static bool read_policy(Parser *parser, const char *hostname, GError **error)
 	read_texts(policy_value(root, "extra-drivers"), policy->extra_drivers);
 	policy->hold_time = read_duration(policy_value(policy_value(root, "queue"), "hold-time"),
 					  policy->hold_time);
-	return read_ignored(parser, error) && read_labels(parser, root, true, error) &&
-	       read_sites(parser, hostname, error) && read_delegates(parser, error) &&
-	       read_profiles(parser, error) && read_tenants(parser, error) &&
-	       read_launchers(parser, error) && read_what_has_no_effect(parser, error);
+	warn_of_fence(parser);
+	return read_gpus(policy_value(root, "ignored-gpus"), policy->ignored, error) &&
+	       read_labels(parser, root, true, error) && read_sites(parser, hostname, error) &&
+	       read_delegates(parser, error) && read_profiles(parser, error) &&
+	       read_tenants(parser, error) && read_launchers(parser, error) &&
+	       read_sharing(parser, error);
 }
 
 Policy *policy_parse(const char *file, const char *bytes, size_t size, const char *hostname,

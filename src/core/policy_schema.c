@@ -67,6 +67,16 @@ static const Key tenant[] = {
 	{ 0 },
 };
 
+static const Key mps_daemon[] = {
+	{ "pipe-directory", NAME, REQUIRED },
+	{ "log-directory", NAME },
+	{ "socket", NAME },
+	{ "user", NAME },
+	{ "multi-user", FLAG },
+	{ "gpus", TEXT, MANY },
+	{ 0 },
+};
+
 static const Key top[] = {
 	{ "version", NAME, ONE_OF("1") },
 	{ "ignored-gpus", TEXT, MANY },
@@ -87,7 +97,9 @@ static const Key top[] = {
 	{ "sharing", SECTION, MANY,
 	  KEYS({ "label", NAME, REQUIRED }, { "mode", NAME, ONE_OF("mps", "time-slice") },
 	       { "max-leases", COUNT }) },
-	{ "mps", SECTION, 0, KEYS({ "multi-user", FLAG }, { "set-compute-mode", FLAG }) },
+	{ "mps", SECTION, 0,
+	  KEYS({ "multi-user", FLAG }, { "set-compute-mode", FLAG }, { "namespaces", FLAG },
+	       { "daemons", SECTION, MANY, mps_daemon }) },
 	{ 0 },
 };
 /* clang-format on */

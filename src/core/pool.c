@@ -9,7 +9,8 @@ Pool *pool_new(void)
 	*pool = (Pool){
 		.inventory = inventory_new(),
 		.leases = g_ptr_array_new(),
-		.holders = g_hash_table_new(NULL, NULL),
+		.holders =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
 	};
 	return pool;
 }
@@ -22,12 +23,11 @@ void pool_free(Pool *pool)
 	g_free(pool);
 }
 
-static void find_holder(Pool *pool, Gpu *gpu)
+static void add_holder(Pool *pool, Lease *lease)
 {
-	g_hash_table_remove(pool->holders, gpu);
-	array_foreach(Lease, lease, pool->leases)
+	array_foreach(Gpu, gpu, pool->inventory->gpus)
 		if (lease_covers(lease, gpu))
-			g_hash_table_insert(pool->holders, gpu, lease);
+			g_ptr_array_add(g_hash_table_lookup(pool->holders, gpu), lease);
 }
 
 void pool_set_inventory(Pool *pool, Inventory *inventory)
@@ -36,26 +36,32 @@ void pool_set_inventory(Pool *pool, Inventory *inventory)
 	inventory_free(pool->inventory);
 	pool->inventory = inventory;
 	array_foreach(Gpu, gpu, inventory->gpus)
-		find_holder(pool, gpu);
+		g_hash_table_insert(pool->holders, gpu, g_ptr_array_new());
+	array_foreach(Lease, lease, pool->leases)
+		add_holder(pool, lease);
 }
 
 void pool_add_lease(Pool *pool, Lease *lease)
 {
 	g_ptr_array_add(pool->leases, lease);
-	array_foreach(Gpu, gpu, pool->inventory->gpus)
-		if (lease_covers(lease, gpu))
-			g_hash_table_insert(pool->holders, gpu, lease);
+	add_holder(pool, lease);
 }
 
 void pool_remove_lease(Pool *pool, Lease *lease)
 {
 	g_ptr_array_remove(pool->leases, lease);
 	array_foreach(Gpu, gpu, pool->inventory->gpus)
-		if (pool_holder(pool, gpu) == lease)
-			find_holder(pool, gpu);
+		g_ptr_array_remove(g_hash_table_lookup(pool->holders, gpu), lease);
+}
+
+const GPtrArray *pool_holders(const Pool *pool, const Gpu *gpu)
+{
+	return g_hash_table_lookup(pool->holders, gpu);
 }
 
 const Lease *pool_holder(const Pool *pool, const Gpu *gpu)
 {
-	return g_hash_table_lookup(pool->holders, gpu);
+	const GPtrArray *leases = pool_holders(pool, gpu);
+
+	return leases->len > 0 ? leases->pdata[0] : NULL;
 }

@@ -1,4 +1,4 @@
-/* The host's GPUs and the leases on them. A whole GPU has at most one. */
+/* The host's GPUs and the leases on them. A GPU has one whole lease, or shares, or none. */
 #pragma once
 
 #include "core/inventory.h"
@@ -7,7 +7,7 @@
 typedef struct {
 	Inventory *inventory;
 	GPtrArray *leases;   /* Lease, oldest first; not owned */
-	GHashTable *holders; /* Gpu to Lease */
+	GHashTable *holders; /* each Gpu to its leases */
 } Pool;
 
 /* A pool starts with no GPUs. */
@@ -21,5 +21,6 @@ void pool_set_inventory(Pool *pool, Inventory *inventory);
 void pool_add_lease(Pool *pool, Lease *lease);
 void pool_remove_lease(Pool *pool, Lease *lease);
 
-/* The lease on a GPU of the inventory, or NULL. */
+/* The leases on a GPU of the inventory, oldest first; and the first of them, or NULL. */
+const GPtrArray *pool_holders(const Pool *pool, const Gpu *gpu);
 const Lease *pool_holder(const Pool *pool, const Gpu *gpu);

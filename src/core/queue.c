@@ -26,9 +26,9 @@ void queue_free(Queue *queue)
 
 static bool enter(Queue *queue, Wish *wish, bool new, GError **error)
 {
-	if (!wish_resolve(wish, queue->demands, queue->policy, queue->pool->inventory, error))
+	if (!wish_resolve(wish, queue->demands, queue->policy, queue->pool, error))
 		return false;
-	wish->turn.count = wish->demand->count;
+	wish->turn.weight = wish->demand->weight;
 	turns_add(queue->turns, &wish->turn, wish->request,
 		  wish->tenant ? wish->tenant->priority : 0, new);
 	return true;
@@ -107,6 +107,7 @@ Lease *queue_grant(Queue *queue, Request *request, const GPtrArray *gpus, Now no
 	lease->deadline = wish->time == FOREVER ? FOREVER : now.monotonic + wish->time;
 	array_foreach(const Gpu, gpu, gpus)
 		g_ptr_array_add(lease->gpus, gpu_ref_to(gpu));
+	portion_fill(&wish->demand->placement->portion, gpus, lease);
 	wish->demand->hold = (Hold){ 0 };
 	turns_charge(&wish->turn);
 	queue_remove(queue, request);
@@ -116,13 +117,13 @@ Lease *queue_grant(Queue *queue, Request *request, const GPtrArray *gpus, Now no
 void queue_add_lease(Queue *queue, Lease *lease)
 {
 	pool_add_lease(queue->pool, lease);
-	turns_hold(queue->turns, lease->request, (int)lease->gpus->len);
+	turns_hold(queue->turns, lease->request, lease_weight(lease));
 }
 
 void queue_remove_lease(Queue *queue, Lease *lease)
 {
 	pool_remove_lease(queue->pool, lease);
-	turns_hold(queue->turns, lease->request, -(int)lease->gpus->len);
+	turns_hold(queue->turns, lease->request, -lease_weight(lease));
 }
 
 static void note_hold(void *key, void *demand, void *soonest)

@@ -4,7 +4,8 @@
  * They are looked at in the order of turns.h. One that is over a quota, or needs GPUs that are out
  * of service, is passed over. One that lacks enough free GPUs holds back those that are free, so
  * that small requests cannot starve it; but a timed request may use them if it will be done first.
- * A large one that is over a quota holds back the rest of that quota in the same way.
+ * In the same way it holds back GPUs that are shared, which then empty; and a large one that is
+ * over a quota holds back the rest of that quota.
  *
  * Holding back is bounded. If the wait outlasts the policy's hold time, the leases in the way are
  * taken to be services, and nothing is held back until enough of them have ended. Each further hold

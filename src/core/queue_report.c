@@ -22,24 +22,31 @@ static void name_holders(GString *text, const GPtrArray *leases)
 }
 
 /* "1 of 8 GPUs free, 1 drained until 'gpuward resume'; in use by alice (lease 4)" */
-static void describe_use(GString *text, const Pool *pool, const Placement *placement)
+static void describe_use(GString *text, const Pool *pool, const Demand *demand)
 {
 	g_autoptr(GPtrArray) leases = g_ptr_array_new();
-	unsigned usable = 0, unused = 0, drained = 0, silent = 0;
+	g_auto(Rooms) rooms = rooms_new(demand->placement, pool, demand->count);
+	const bool shared = demand->placement->portion.shared;
+	g_autofree char *example = NULL;
+	unsigned usable = 0, drained = 0, silent = 0;
 
-	array_foreach(const Gpu, gpu, placement->gpus) {
-		const Lease *lease = pool_holder(pool, gpu);
-
+	array_foreach(Gpu, gpu, demand->placement->gpus) {
 		if (!gpu_may_return(gpu))
 			continue;
+		const char *objection =
+			gpu_in_service(gpu) ? rooms_add(&rooms, gpu, WITH_ALL_LEASES) : NULL;
+
+		if (shared && objection && !example)
+			example = g_strdup_printf(" (GPU %u: %s)", gpu->index, objection);
 		usable++;
-		unused += gpu_in_service(gpu) && !lease;
 		drained += gpu->drained;
 		silent += !gpu_in_service(gpu) && !gpu->drained;
-		if (lease && !g_ptr_array_find(leases, lease, NULL))
-			g_ptr_array_add(leases, (Lease *)lease);
+		array_foreach(Lease, lease, pool_holders(pool, gpu))
+			if (!g_ptr_array_find(leases, lease, NULL))
+				g_ptr_array_add(leases, lease);
 	}
-	g_string_append_printf(text, "%u of %u GPU%s free", unused, usable, plural(usable));
+	g_string_append_printf(text, "%u of %u GPU%s %s%s", rooms.found->len, usable,
+			       plural(usable), shared ? "with room" : "free", example ?: "");
 	if (drained)
 		g_string_append_printf(text, ", %u drained until 'gpuward resume'", drained);
 	if (silent)
@@ -107,7 +114,7 @@ static char *describe_wait(const Walk *walk, const Wish *wish)
 	GString *text = g_string_new(rival);
 
 	g_string_append(text, rival ? "; " : "");
-	describe_use(text, walk->pass.queue->pool, wish->demand->placement);
+	describe_use(text, walk->pass.queue->pool, wish->demand);
 	return g_string_free(text, FALSE);
 }
 
@@ -192,10 +199,10 @@ json_t *queue_to_json(Queue *queue, uid_t viewer, const GPtrArray *visible, gint
 }
 
 /* Why a GPU is not granted, as far as that does not depend on the queue. */
-static char *object_to(const Pool *pool, const Placement *placement, const Gpu *gpu)
+static char *object_to(Rooms *rooms, Gpu *gpu)
 {
-	const Lease *lease = pool_holder(pool, gpu);
-	char *objection = placement_objection(placement, gpu);
+	const Lease *lease = pool_holder(rooms->pool, gpu);
+	char *objection = placement_objection(rooms->placement, gpu);
 
 	if (objection)
 		return objection;
@@ -203,9 +210,10 @@ static char *object_to(const Pool *pool, const Placement *placement, const Gpu *
 		return g_strdup_printf("it has failed: %s", gpu_trouble(gpu));
 	if (gpu->drained)
 		return g_strdup("it is drained");
-	return lease ? g_strdup_printf("%s has it (lease " LEASE_ID ")", lease->request->user->name,
-				       lease->id)
-		     : NULL;
+	if (lease && !lease->shares)
+		return g_strdup_printf("%s has it (lease " LEASE_ID ")", lease->request->user->name,
+				       lease->id);
+	return g_strdup(rooms_add(rooms, gpu, WITH_ALL_LEASES));
 }
 
 /* Why a free GPU that would do is not granted. */
@@ -237,7 +245,8 @@ json_t *queue_explain(Queue *queue, Request *request, const GPtrArray *visible, 
 
 	if (!labels)
 		return NULL;
-	g_autoptr(Placement) placement = placement_new(labels, request, queue->pool->inventory);
+	g_autoptr(Placement) placement =
+		placement_new(labels, request, queue->policy, queue->pool->inventory);
 	g_autoptr(GError) refusal = NULL;
 	const bool possible = queue_add(queue, request, &refusal);
 	g_auto(Walk) walk = walk_to(queue, request, NULL, now);
@@ -246,11 +255,13 @@ json_t *queue_explain(Queue *queue, Request *request, const GPtrArray *visible, 
 	char *reason = granted	  ? NULL
 		       : possible ? describe_wait(&walk, walk.goal)
 				  : g_strdup(refusal->message);
+	g_auto(Rooms) rooms = rooms_new(placement, queue->pool,
+					possible ? walk.goal->demand->count : request->count);
 	json_t *gpus = json_array();
 
-	array_foreach(const Gpu, gpu, visible) {
+	array_foreach(Gpu, gpu, visible) {
 		const bool gets = chosen && g_ptr_array_find(chosen, gpu, NULL);
-		char *why_not = gets ? NULL : object_to(queue->pool, placement, gpu) ?: excuse(&walk, chosen, gpu);
+		char *why_not = gets ? NULL : object_to(&rooms, gpu) ?: excuse(&walk, chosen, gpu);
 		json_t *json = gpu_to_json(gpu);
 
 		json_object_set_new(json, "granted", json_boolean(gets));

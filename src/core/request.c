@@ -41,6 +41,7 @@ Request *request_new(void)
 	Request *request = g_new0(Request, 1);
 
 	request->count = 1;
+	request->memory = g_array_new(FALSE, FALSE, sizeof(gint64));
 	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
 		if (terms[i].kind != NAME)
 			LIST(request, terms[i]) = array_new(g_free);
@@ -56,12 +57,27 @@ void request_free(Request *request)
 			g_ptr_array_unref(LIST(request, terms[i]));
 	g_clear_pointer(&request->asker, person_free);
 	g_clear_pointer(&request->user, person_free);
+	g_array_unref(request->memory);
 	g_free(request->command);
 	g_free(request->tenant);
 	g_free(request->token);
 	g_free(request);
 }
 
+static json_t *memory_to_json(const GArray *memory)
+{
+	json_t *sizes = memory->len ? json_array() : json_null();
+
+	for (unsigned i = 0; i < memory->len; i++) {
+		const gint64 size = g_array_index(memory, gint64, i);
+
+		json_array_append_new(sizes,
+				      size == MEMORY_ANY ? json_string("any") : json_integer(size));
+	}
+	return sizes;
+}
+
+/* A term that is not used is null, which a daemon from before that term lets pass. */
 json_t *request_to_json(const Request *request)
 {
 	json_t *json = json_object();
@@ -74,6 +90,10 @@ json_t *request_to_json(const Request *request)
 					  : json_null());
 	json_object_set_new(json, "numbered", json_boolean(request->numbered));
 	json_object_set_new(json, "command", json_text(request->command));
+	json_object_set_new(json, "shared", request->shared ? json_true() : json_null());
+	json_object_set_new(json, "memory-bytes", memory_to_json(request->memory));
+	json_object_set_new(json, "compute-percent",
+			    json_known(request->compute ?: (gint64)UNKNOWN));
 	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
 		json_object_set_new(json, terms[i].key,
 				    terms[i].kind == NAME ? json_text(TEXT(request, terms[i]))
@@ -139,6 +159,34 @@ static bool is_within(const json_t *value, gint64 most)
 	return json_integer_value(value) >= 1 && json_integer_value(value) <= most;
 }
 
+static bool read_memory(Request *request, json_t *value, GError **error)
+{
+	g_autoptr(json_t) sizes =
+		json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
+
+	if (json_array_size(sizes) > REQUEST_MAX_ITEMS)
+		return fail(error, ERROR_INVALID, "a request has at most %d sizes",
+			    REQUEST_MAX_ITEMS);
+	json_each(item, sizes) {
+		const gint64 size = text_same(json_string_value(item), "any")
+					    ? MEMORY_ANY
+					    : json_integer_value(item);
+
+		if (size < MEBIBYTE)
+			return fail(error, ERROR_INVALID,
+				    "a share's memory is 1 MiB or more, or \"any\"");
+		g_array_append_val(request->memory, size);
+	}
+	return true;
+}
+
+static bool read_flag(const char *key, const json_t *value, bool *flag, GError **error)
+{
+	*flag = json_is_true(value);
+	return json_is_boolean(value) ||
+	       fail(error, ERROR_INVALID, "'%s' must be true or false", key);
+}
+
 static bool read_term(Request *request, const char *key, json_t *value, GError **error)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
@@ -159,9 +207,15 @@ static bool read_term(Request *request, const char *key, json_t *value, GError *
 				    DURATION_MAX / MILLISECOND);
 		request->time = json_integer_value(value) * MILLISECOND;
 	} else if (g_str_equal(key, "numbered")) {
-		if (!json_is_boolean(value))
-			return fail(error, ERROR_INVALID, "'numbered' must be true or false");
-		request->numbered = json_is_true(value);
+		return read_flag(key, value, &request->numbered, error);
+	} else if (g_str_equal(key, "shared")) {
+		return read_flag(key, value, &request->shared, error);
+	} else if (g_str_equal(key, "memory-bytes")) {
+		return read_memory(request, value, error);
+	} else if (g_str_equal(key, "compute-percent")) {
+		if (!is_within(value, 100))
+			return fail(error, ERROR_INVALID, "'compute-percent' must be 1 to 100");
+		request->compute = json_integer_value(value);
 	} else if (g_str_equal(key, "command")) {
 		if (!json_is_string(value))
 			return fail(error, ERROR_INVALID, "'command' must be a string");
@@ -185,6 +239,12 @@ Request *request_from_json(json_t *json, GError **error)
 	json_object_foreach(json, key, value)
 		if (!json_is_null(value) && !read_term(request, key, value, error))
 			return NULL;
+	request->shared |= request->memory->len > 0 || request->compute > 0;
+	if (request->memory->len > 1 && request->memory->len != request->count) {
+		fail(error, ERROR_INVALID, "there are %u sizes, so the request must be for %u GPUs",
+		     request->memory->len, request->memory->len);
+		return NULL;
+	}
 	return g_steal_pointer(&request);
 }
 
@@ -213,11 +273,26 @@ bool request_is_for_another(const Request *request)
 	return request->user->uid != request->asker->uid || request->for_groups->len > 0;
 }
 
+const Person *request_runner(const Request *request)
+{
+	return request->holder == HOLDER_PROCESS || request->user->uid == NO_ACCOUNT
+		       ? request->asker
+		       : request->user;
+}
+
 char *request_describe(const Request *request)
 {
-	if (request->count == REQUEST_ALL)
-		return g_strdup("all GPUs");
-	return g_strdup_printf("%u GPU%s", request->count, plural(request->count));
+	const gint64 size =
+		request->memory->len == 1 ? g_array_index(request->memory, gint64, 0) : MEMORY_ANY;
+	g_autofree char *part = size == MEMORY_ANY ? g_strdup("a share") : size_format(size);
+	g_autofree char *gpus =
+		request->count == REQUEST_ALL
+			? g_strdup("all GPUs")
+			: g_strdup_printf("%u GPU%s", request->count, plural(request->count));
+
+	if (!request->shared)
+		return g_steal_pointer(&gpus);
+	return g_strconcat(part, request->count == 1 ? " of " : " each of ", gpus, NULL);
 }
 
 guint request_hash(const void *request)

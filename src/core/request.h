@@ -14,6 +14,8 @@ enum {
 	REQUEST_MAX_NAME = 256,
 };
 
+#define MEMORY_ANY G_MAXINT64 /* as a size: no cap */
+
 /* What keeps a lease alive. */
 typedef enum {
 	HOLDER_PROCESS, /* its processes */
@@ -32,6 +34,9 @@ typedef struct {
 	GPtrArray *labels, *matches, *preferences;
 	char *as_tenant, *for_user;
 	GPtrArray *for_groups;
+	bool shared;	  /* the next two imply it */
+	GArray *memory;	  /* gint64: no size, one for every GPU, or one for each */
+	unsigned compute; /* percent, or 0 */
 
 	/* The circumstances, which the daemon fills in. */
 	Holder holder;
@@ -64,7 +69,10 @@ bool request_belongs_to(const Request *request, uid_t uid);
 
 bool request_is_for_another(const Request *request);
 
-/* "2 GPUs", "all GPUs". */
+/* Whose processes will use the lease: whoever becomes its job, or else its user. */
+const Person *request_runner(const Request *request);
+
+/* "2 GPUs", "all GPUs", "5.0 GiB of 1 GPU". */
 char *request_describe(const Request *request);
 
 /* For hash tables. Two requests are the same if their asker and their token are. */

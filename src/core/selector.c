@@ -25,13 +25,14 @@ typedef struct {
 	const Selection *selection;
 	const char *vendor;
 	unsigned count;
-	bool sees_others; /* than the lease's, of this vendor */
+	bool sees_others; /* than the lease's, of this vendor; or sees those in another order */
 	bool has_parts, lacks_uuids;
 } Subset;
 
 static Subset subset_of(const Selection *selection, const char *vendor)
 {
 	Subset subset = { selection, vendor, .sees_others = !selection->confined };
+	unsigned last = 0;
 
 	array_foreach(const Gpu, gpu, selection->inventory->gpus)
 		subset.sees_others |= gpu->ignored && gpu_is_from(gpu, vendor);
@@ -40,6 +41,8 @@ static Subset subset_of(const Selection *selection, const char *vendor)
 		if (!gpu_is_from(gpu, vendor))
 			continue;
 		subset.count++;
+		subset.sees_others |= gpu->index < last;
+		last = gpu->index;
 		subset.has_parts |= gpu->part_of != NULL;
 		subset.lacks_uuids |= gpu_id_is_address(gpu->id);
 	}
@@ -58,7 +61,7 @@ static json_t *list_ids(const Subset *subset)
 
 /*
  * A runtime counts the working GPUs that the process can open, in PCI order unless it
- * has its own.
+ * has its own. Under one of our MPS daemons it counts those of the lease.
  */
 static unsigned count_before(const Subset *subset, const Gpu *gpu)
 {
@@ -72,7 +75,8 @@ static unsigned count_before(const Subset *subset, const Gpu *gpu)
 
 		if (before && gpu_is_from(other, subset->vendor))
 			count += g_ptr_array_find((GPtrArray *)selection->gpus, other, NULL) ||
-				 (!other->fault && (!selection->confined || other->ignored));
+				 (!selection->seat && !other->fault &&
+				  (!selection->confined || other->ignored));
 	}
 	return count;
 }
@@ -90,7 +94,9 @@ static json_t *list_ordinals(const Subset *subset)
 static void set_cuda(const Subset *nvidia, json_t *env)
 {
 	const Selection *selection = nvidia->selection;
-	const bool integers = selection->confined || selection->numbered || nvidia->lacks_uuids;
+	const bool integers =
+		selection->seat ? selection->numbered && selection->seat->home
+				: selection->confined || selection->numbered || nvidia->lacks_uuids;
 
 	if (nvidia->has_parts || !integers) {
 		json_object_set_new(env, "CUDA_VISIBLE_DEVICES", list_ids(nvidia));

@@ -8,15 +8,17 @@
 #pragma once
 
 #include "core/inventory.h"
+#include "core/seat.h"
 
 /* Ends with NULL. */
 extern const char *const selector_names[];
 
 typedef struct {
-	const GPtrArray *gpus; /* of the lease, in PCI order */
+	const GPtrArray *gpus; /* of the lease, in its order */
 	const Inventory *inventory;
-	bool confined; /* the runtimes will see these GPUs, and no others but ignored ones */
-	bool numbered; /* CUDA is to get integers wherever it can take them */
+	bool confined;	  /* the runtimes will see these GPUs, and no others but ignored ones */
+	bool numbered;	  /* CUDA is to get integers wherever it can take them */
+	const Seat *seat; /* or NULL */
 } Selection;
 
 void selector_set(const Selection *selection, json_t *env);

@@ -153,26 +153,26 @@ void turns_charge(Turn *turn)
 		gint64 *rate = rate_for(tab);
 
 		*rate = MAX(*rate, tab->granted);
-		tab->granted = *rate + turn->count;
+		tab->granted = *rate + turn->weight;
 	}
 	reorder(turn->user);
 }
 
-void turns_hold(Turns *turns, const Request *request, int count)
+void turns_hold(Turns *turns, const Request *request, gint64 weight)
 {
 	Tab *user = user_of(turns, request);
 
-	user->held += count;
-	user->parent->held += count;
+	user->held += weight;
+	user->parent->held += weight;
 	reorder(user);
 }
 
-unsigned turn_user_holds(const Turn *turn)
+gint64 turn_user_holds(const Turn *turn)
 {
 	return turn->user->held;
 }
 
-unsigned turn_tenant_holds(const Turn *turn)
+gint64 turn_tenant_holds(const Turn *turn)
 {
 	return turn->user->parent->held;
 }
@@ -221,7 +221,7 @@ static GPtrArray *forecast(const Tab *tab)
 		array_foreach(Turn, turn, own) {
 			next.serial = turn->serial;
 			g_array_append_vals(merged, &(Forecast){ next, turn }, 1);
-			next.owed += MAX(turn->count, 1);
+			next.owed += turn->weight;
 		}
 	}
 	g_array_sort(merged, compare_forecasts);

@@ -18,8 +18,8 @@ typedef struct Tab Tab;
 /* A waiter's place. Its owner provides the memory. */
 typedef struct {
 	void *data;
-	unsigned count; /* of the GPUs that it wants */
-	gint64 serial;	/* of its arrival */
+	gint64 weight; /* of what it wants */
+	gint64 serial; /* of its arrival */
 	Tab *user;
 	GList link;
 } Turn;
@@ -37,12 +37,12 @@ void turns_remove(Turn *turn);
 /* Puts a turn that is being served on its owners' tabs. */
 void turns_charge(Turn *turn);
 
-/* A lease has begun, or with a negative count has ended. */
-void turns_hold(Turns *turns, const Request *request, int count);
+/* A lease has begun, or with a negative weight has ended. */
+void turns_hold(Turns *turns, const Request *request, gint64 weight);
 
-/* The GPUs that the turn's user holds in its tenant, and that the tenant holds. */
-unsigned turn_user_holds(const Turn *turn);
-unsigned turn_tenant_holds(const Turn *turn);
+/* The weight that the turn's user holds in its tenant, and that the tenant holds. */
+gint64 turn_user_holds(const Turn *turn);
+gint64 turn_tenant_holds(const Turn *turn);
 
 /*
  * Visits turns, each user's together, in the order that holds just now, while `visit`

@@ -7,8 +7,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/access.h"
+#include "daemon/delivery.h"
 #include "daemon/health.h"
-#include "daemon/holding.h"
+#include "daemon/sharing_state.h"
 #include "daemon/waiter.h"
 #include "host/cgroup.h"
 
@@ -121,6 +122,7 @@ void broker_changed(Broker *broker)
 		survey_recheck(broker->survey, false);
 	survey_set_vigilant(broker->survey, !broker_is_idle(broker));
 	sentry_review(broker->sentry);
+	watchdog_review(broker->watchdog);
 	broker_note_activity(broker);
 }
 
@@ -133,6 +135,7 @@ static void review(Broker *broker, bool new_policy)
 {
 	marks_apply(broker->marks, broker->pool->inventory);
 	policy_apply(broker->policy, broker->pool->inventory);
+	sharing_inspect(broker);
 	waiters_review(broker, new_policy);
 	broker_changed(broker);
 }
@@ -235,6 +238,7 @@ static bool recover(Broker *broker, GError **error)
 		waiter_restore(broker, entry);
 	broker_catch_up(broker);
 	access_withdraw(broker, NULL, NULL);
+	supervisor_sweep(broker->supervisor);
 	return true;
 }
 
@@ -254,6 +258,8 @@ Broker *broker_new(const BrokerSetup *setup, GError **error)
 	};
 	broker->survey = survey_new(setup->host, &broker->policy, on_surveyed, broker);
 	broker->sentry = sentry_new(broker, &setup->application_xids);
+	broker->supervisor = supervisor_new(broker, setup->mps_dir);
+	broker->watchdog = watchdog_new(broker);
 	if (!load_policy(broker, error))
 		return NULL;
 	broker->queue = queue_new(broker->pool, broker->policy);
@@ -268,6 +274,9 @@ void broker_free(Broker *broker)
 {
 	while (!g_queue_is_empty(&broker->parked))
 		parked_free(g_queue_peek_head(&broker->parked));
+	deliveries_drop(broker);
+	supervisor_free(broker->supervisor);
+	watchdog_free(broker->watchdog);
 	g_list_free_full(g_hash_table_get_values(broker->waiters), (GDestroyNotify)waiter_free);
 	g_list_free_full(g_hash_table_get_values(broker->holdings), (GDestroyNotify)holding_free);
 	g_hash_table_unref(broker->waiters);

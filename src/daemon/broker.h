@@ -7,8 +7,10 @@
 #include "core/queue.h"
 #include "daemon/connection.h"
 #include "daemon/sentry.h"
+#include "daemon/supervisor.h"
 #include "daemon/survey.h"
 #include "daemon/tally.h"
+#include "daemon/watchdog.h"
 #include "host/device_filter.h"
 #include "host/people.h"
 #include "host/policy_file.h"
@@ -22,6 +24,8 @@ struct Broker {
 	Pool *pool;
 	Survey *survey;
 	Sentry *sentry;
+	Supervisor *supervisor;
+	Watchdog *watchdog;
 	GPtrArray *marks;
 	People *people;
 	const PolicyFile *policy_file;
@@ -38,6 +42,7 @@ struct Broker {
 	GQueue restored;     /* Waiter, from the ledger, until there are GPUs to queue for */
 	GHashTable *waiters; /* Request, by user and token, to Waiter */
 	GQueue parked;	     /* messages that wait for a probe */
+	GQueue deliveries;   /* grants that wait for MPS or a driver */
 	Watch dispatch, hold_timer;
 
 	Callback on_activity; /* optional */
@@ -47,7 +52,7 @@ struct Broker {
 typedef struct {
 	const Host *host;
 	const PolicyFile *policy_file;
-	const char *state_dir;
+	const char *state_dir, *mps_dir;
 	XidSet application_xids;
 } BrokerSetup;
 

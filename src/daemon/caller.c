@@ -2,10 +2,9 @@
 
 #include "wire/protocol.h"
 
-Caller *caller_new(const Broker *broker, const Connection *connection, GError **error)
+/* Takes the process, which may be NULL. */
+static Caller *locate(const Broker *broker, Process *process, GError **error)
 {
-	Process *process = process_of_peer(connection_fd(connection), error);
-
 	if (!process)
 		return NULL;
 	g_autoptr(Caller) caller = g_new0(Caller, 1);
@@ -18,6 +17,16 @@ Caller *caller_new(const Broker *broker, const Connection *connection, GError **
 		return NULL;
 	}
 	return g_steal_pointer(&caller);
+}
+
+Caller *caller_new(const Broker *broker, const Connection *connection, GError **error)
+{
+	return locate(broker, process_of_peer(connection_fd(connection), error), error);
+}
+
+Caller *caller_of_pid(const Broker *broker, pid_t pid)
+{
+	return locate(broker, process_open(pid, NULL), NULL);
 }
 
 void caller_free(Caller *caller)

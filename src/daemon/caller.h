@@ -10,5 +10,8 @@ typedef struct {
 } Caller;
 
 Caller *caller_new(const Broker *broker, const Connection *connection, GError **error);
+
+/* Any process, as if it had called. */
+Caller *caller_of_pid(const Broker *broker, pid_t pid);
 void caller_free(Caller *caller);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Caller, caller_free)

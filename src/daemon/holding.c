@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "daemon/access.h"
+#include "daemon/eviction.h"
 #include "daemon/job.h"
 
 /* Without cgroup.kill, a process that is being forked escapes one SIGKILL. */
@@ -20,6 +21,7 @@ struct Holding {
 	GPtrArray *jobs;
 	GPtrArray *listeners; /* Listener */
 	Watch asker_exit, timer;
+	Eviction eviction;
 };
 
 /* A client that waits for the lease to be over. */
@@ -33,12 +35,6 @@ static void on_change(void *holding)
 	holding_settle(holding);
 }
 
-static void signal_jobs(const Holding *holding, int number)
-{
-	array_foreach(const Job, job, holding->jobs)
-		job_signal(job, number);
-}
-
 static void on_time(void *data)
 {
 	Holding *holding = data;
@@ -47,7 +43,7 @@ static void on_time(void *data)
 		holding_end(holding, END_EXPIRED, LEASE_EXPIRY_GRACE, NULL);
 		return;
 	}
-	signal_jobs(holding, SIGKILL);
+	eviction_signal(&holding->eviction, SIGKILL);
 	watch_time(&holding->timer, g_get_monotonic_time() + KILL_AGAIN, on_time, holding);
 }
 
@@ -71,6 +67,7 @@ static Holding *holding_new(Broker *broker, Lease *lease, ProcessId asker_id, Pr
 		.asker = asker,
 		.jobs = array_new(job_free),
 		.listeners = array_new(g_free),
+		.eviction = { broker, holding },
 	};
 	g_hash_table_insert(broker->holdings, &lease->id, holding);
 	queue_add_lease(broker->queue, lease);
@@ -92,32 +89,39 @@ void holding_free(Holding *holding)
 	queue_remove_lease(holding->broker->queue, holding->lease);
 	drop_asker(holding);
 	watch_clear(&holding->timer);
+	eviction_clear(&holding->eviction);
 	g_ptr_array_unref(holding->jobs);
 	g_ptr_array_unref(holding->listeners);
 	lease_free(holding->lease);
 	g_free(holding);
 }
 
-static void note_confinement(Holding *holding)
+static void note_enforcement(Holding *holding)
 {
 	holding->lease->confined = holding->jobs->len > 0;
 	array_foreach(const Job, job, holding->jobs)
 		holding->lease->confined &= job->confined;
+	/* Each job has a cap of its own, which is the lease's only if there is no other. */
+	holding->lease->limited =
+		holding->jobs->len == 1 && ((Job *)holding->jobs->pdata[0])->limited;
 }
 
 static void add_job(Holding *holding, Job *job)
 {
 	g_ptr_array_add(holding->jobs, job);
 	job_watch(job, on_change, holding);
-	note_confinement(holding);
+	note_enforcement(holding);
 }
 
 Holding *holding_open(Broker *broker, Lease *lease, Process *asker, GError **error)
 {
-	if (ledger_add_lease(broker->ledger, lease, asker->id, error))
-		return holding_new(broker, lease, asker->id, process_ref(asker));
-	lease_free(lease);
-	return NULL;
+	supervisor_place(broker->supervisor, lease);
+	if (!ledger_add_lease(broker->ledger, lease, asker->id, error)) {
+		lease_free(lease);
+		return NULL;
+	}
+	supervisor_add(broker->supervisor, lease, false);
+	return holding_new(broker, lease, asker->id, process_ref(asker));
 }
 
 bool holding_restore(Broker *broker, Entry *entry, GError **error)
@@ -129,9 +133,15 @@ bool holding_restore(Broker *broker, Entry *entry, GError **error)
 	Holding *holding = holding_new(broker, g_steal_pointer(&entry->lease), entry->asker,
 				       process_find(entry->asker));
 
+	supervisor_add(broker->supervisor, holding->lease, true);
 	array_foreach(JobRecord, record, records)
 		add_job(holding, job_restore(broker, holding->lease, record));
 	return true;
+}
+
+Holding *holding_by_id(const Broker *broker, gint64 id)
+{
+	return g_hash_table_lookup(broker->holdings, &id);
 }
 
 Holding *holding_find(const Broker *broker, const char *id, GError **error)
@@ -139,7 +149,7 @@ Holding *holding_find(const Broker *broker, const char *id, GError **error)
 	gint64 number = 0;
 
 	g_ascii_string_to_signed(id, 10, 1, G_MAXINT64, &number, NULL);
-	Holding *holding = g_hash_table_lookup(broker->holdings, &number);
+	Holding *holding = holding_by_id(broker, number);
 	g_autofree char *reason = holding ? NULL : ledger_end_reason(broker->ledger, number);
 
 	if (reason)
@@ -182,9 +192,42 @@ Holding *holding_around(const Broker *broker, const Caller *caller)
 	return g_hash_table_find(broker->holdings, is_kept_alive_by, (void *)caller);
 }
 
+Holding *holding_of_pid(const Broker *broker, pid_t pid)
+{
+	g_autoptr(Caller) caller = caller_of_pid(broker, pid);
+
+	return caller ? holding_around(broker, caller) : NULL;
+}
+
 const Lease *holding_lease(const Holding *holding)
 {
 	return holding->lease;
+}
+
+const GPtrArray *holding_jobs(const Holding *holding)
+{
+	return holding->jobs;
+}
+
+void holding_note(Holding *holding, const char *format, ...)
+{
+	Lease *lease = holding->lease;
+
+	g_free(lease->note);
+	lease->note = FORMAT_ARGUMENTS(format);
+	say("lease " LEASE_ID ": %s", lease->id, lease->note);
+	ledger_update_lease(holding->broker->ledger, lease, holding->asker_id, NULL);
+}
+
+void holding_tell(Holding *holding, const char *format, ...)
+{
+	g_autofree char *text = FORMAT_ARGUMENTS(format), *printable = text_printable(text);
+	g_autofree char *line =
+		g_strdup_printf("gpuward: lease " LEASE_ID ": %s\n", holding->lease->id, printable);
+
+	holding_note(holding, "%s", text);
+	array_foreach(const Job, job, holding->jobs)
+		job_tell(job, line);
 }
 
 static json_t *describe_grant(const Holding *holding, const Grant *grant, const Caller *caller)
@@ -197,8 +240,11 @@ static json_t *describe_grant(const Holding *holding, const Grant *grant, const 
 		json_array_append_new(
 			warnings,
 			json_sprintf("not confined, only variables are set: %s", unconfined));
-	json_object_set_new(result, "lease",
-			    lease_to_json(lease, lease->request->asker->uid, now_read()));
+	if (lease_is_capped(lease) && !watchdog_covers(holding->broker->watchdog, lease))
+		json_array_append_new(
+			warnings,
+			json_string(
+				"the driver does not tell what each process uses, so no watchdog holds this share to its memory"));
 	json_object_set_new(result, "warnings", warnings);
 	return result;
 }
@@ -225,6 +271,7 @@ json_t *holding_grant(Holding *holding, const Caller *caller, GError **error)
 		if (!job)
 			return NULL;
 		add_job(holding, job);
+		job_limit(job);
 	}
 	return describe_grant(holding, grant, caller);
 }
@@ -238,9 +285,11 @@ void holding_follow_nodes(Holding *holding)
 
 	if (!grant_is_certain(lease, broker->pool->inventory))
 		return;
-	array_foreach(Job, job, holding->jobs)
+	array_foreach(Job, job, holding->jobs) {
 		if (job->tracker->regrant)
 			job->tracker->regrant(job, grant, error ? NULL : &error);
+		job_limit(job);
+	}
 	access_withdraw(broker, lease, grant);
 	access_grant(broker, lease, grant, error ? NULL : &error);
 	if (error)
@@ -277,7 +326,7 @@ void holding_end(Holding *holding, const char *reason, gint64 grace, Connection 
 	}
 	/* The signal goes first: after a crash here, a second SIGTERM is kinder than none. */
 	if (lease_begin_end(holding->lease, reason, g_get_monotonic_time() + grace))
-		signal_jobs(holding, SIGTERM);
+		eviction_signal(&holding->eviction, SIGTERM);
 	if (!ledger_update_lease(holding->broker->ledger, holding->lease, holding->asker_id,
 				 &error))
 		say("%s", error->message);
@@ -313,6 +362,7 @@ static void close_lease(Holding *holding)
 	say("lease " LEASE_ID ": %s", lease->id, lease->end_reason);
 	array_foreach(const Listener, listener, holding->listeners)
 		connection_answer(listener->connection, json_object());
+	supervisor_remove(broker->supervisor, lease);
 	holding_free(holding);
 	broker_changed(broker);
 }
@@ -326,7 +376,7 @@ void holding_settle(Holding *holding)
 	for (unsigned i = holding->jobs->len; i-- > 0;)
 		if (job_is_over(holding->jobs->pdata[i]))
 			g_ptr_array_add(over, g_ptr_array_steal_index(holding->jobs, i));
-	note_confinement(holding);
+	note_enforcement(holding);
 
 	const bool asker_gone = holding->asker_id.pid && !holding->asker;
 

@@ -26,12 +26,19 @@ Holding *holding_find(const Broker *broker, const char *id, GError **error);
 /* These give NULL if there is none. */
 Holding *holding_of_request(const Broker *broker, const Request *request);
 Holding *holding_around(const Broker *broker, const Caller *caller);
+Holding *holding_of_pid(const Broker *broker, pid_t pid);
+Holding *holding_by_id(const Broker *broker, gint64 id);
 
 const Lease *holding_lease(const Holding *holding);
+const GPtrArray *holding_jobs(const Holding *holding);
+
+/* Sets the lease's note. The second also writes it to the standard error of each job. */
+void holding_note(Holding *holding, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void holding_tell(Holding *holding, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /*
- * Puts the lease into effect, and returns what a client needs to use it. With a caller, that
- * becomes one of its jobs.
+ * Puts the lease into effect, and returns what a client needs to use it, but for the lease itself.
+ * With a caller, that becomes one of its jobs.
  */
 json_t *holding_grant(Holding *holding, const Caller *caller, GError **error);
 

@@ -7,6 +7,7 @@ static Job *job_new(Broker *broker, const Lease *lease, const Tracker *tracker)
 	Job *job = g_new(Job, 1);
 
 	*job = (Job){ .broker = broker,
+		      .lease = lease,
 		      .tracker = tracker,
 		      .uid = lease->request->user->uid,
 		      .asker_uid = lease->request->asker->uid };
@@ -55,6 +56,8 @@ void job_free(Job *job)
 	g_clear_pointer(&job->first, process_unref);
 	g_clear_pointer(&job->witness, process_unref);
 	g_clear_pointer(&job->cgroup, cgroup_free);
+	g_clear_pointer(&job->limiting, task_cancel);
+	g_free(job->directory);
 	job_record_clear(&job->record);
 	g_free(job);
 }
@@ -79,4 +82,24 @@ bool job_is_over(Job *job)
 void job_signal(const Job *job, int number)
 {
 	job->tracker->signal(job, number);
+}
+
+typedef struct {
+	ProcessId process;
+	const char *line;
+} Telling;
+
+static bool tell(const Host *host, void *data, json_t *result, GError **error)
+{
+	const Telling *telling = data;
+	g_autoptr(Process) process = process_find(telling->process);
+
+	return process && process_tell(process, telling->line);
+}
+
+void job_tell(const Job *job, const char *line)
+{
+	if (job->first)
+		task_start(job->broker->host, tell, NULL, &(Telling){ job->first->id, line },
+			   SECOND);
 }

@@ -6,6 +6,7 @@
 
 #include "core/grant.h"
 #include "daemon/caller.h"
+#include "daemon/task.h"
 #include "host/cgroup.h"
 
 typedef struct Job Job;
@@ -28,6 +29,7 @@ extern const Tracker tag_tracker;    /* by a variable, where there is no root */
 
 struct Job {
 	Broker *broker;
+	const Lease *lease;
 	const Tracker *tracker;
 	JobRecord record;
 	uid_t uid, asker_uid; /* its lease's user, and who asked for that */
@@ -35,6 +37,9 @@ struct Job {
 	Process *first;	      /* NULL once it has ended */
 	Cgroup *cgroup;	      /* cgroup_tracker's */
 	Process *witness;     /* tag_tracker's: one of the processes that remain */
+	char *directory;      /* of its cgroup, once job_limit has had a try */
+	Task *limiting;
+	bool limited; /* the kernel's cap on its memory has been read back */
 	Watch watch, recheck;
 	Callback on_change; /* the job may be over */
 	void *data;
@@ -57,3 +62,9 @@ void job_watch(Job *job, Callback on_change, void *data);
 bool job_is_over(Job *job);
 
 void job_signal(const Job *job, int number);
+
+/* Writes a line to the standard error of its first process, if that can be done. */
+void job_tell(const Job *job, const char *line);
+
+/* job_limit.c: tries once to have the kernel cap its memory. `limiting` is set meanwhile. */
+void job_limit(Job *job);

@@ -33,19 +33,31 @@ typedef struct {
 	Broker *broker;
 	Server *server;
 	int signals;
-	Watch signal_watch, idle_timer;
+	Watch signal_watch, idle_timer, quit_timer;
 } Daemon;
+
+/* An MPS daemon that is being stopped would be left, and its cards' compute mode with it. */
+static void quit_when_tidy(void *data)
+{
+	Daemon *daemon = data;
+
+	if (supervisor_is_tidying(daemon->broker->supervisor))
+		watch_time(&daemon->quit_timer, g_get_monotonic_time() + 10 * MILLISECOND,
+			   quit_when_tidy, daemon);
+	else
+		g_main_loop_quit(daemon->loop);
+}
 
 static void on_signal(void *data)
 {
-	const Daemon *daemon = data;
+	Daemon *daemon = data;
 	g_autoptr(GError) error = NULL;
 	struct signalfd_siginfo info;
 
 	if (read(daemon->signals, &info, sizeof(info)) != sizeof(info))
 		return;
 	if (info.ssi_signo != SIGHUP)
-		g_main_loop_quit(daemon->loop);
+		quit_when_tidy(daemon);
 	else if (!broker_reload(daemon->broker, &error))
 		say("%s", error->message);
 }
@@ -56,7 +68,7 @@ static void on_quiet(void *data)
 
 	/* Without a daemon, `list` would show a drained or failed GPU as fine. */
 	if (broker_is_idle(daemon->broker) && server_is_idle(daemon->server) &&
-	    daemon->broker->marks->len == 0)
+	    daemon->broker->marks->len == 0 && !supervisor_is_tidying(daemon->broker->supervisor))
 		g_main_loop_quit(daemon->loop);
 }
 
@@ -140,6 +152,7 @@ static void serve(Daemon *daemon, const Claim *claim, bool on_demand)
 	daemon->broker->on_activity = NULL;
 	watch_clear(&daemon->signal_watch);
 	watch_clear(&daemon->idle_timer);
+	watch_clear(&daemon->quit_timer);
 }
 
 static PolicyFile *find_policy(const char *named)
@@ -177,7 +190,9 @@ static bool run(const Arguments *arguments, GError **error)
 
 	if (!claim)
 		return false;
-	const BrokerSetup setup = { host, policy_file, state_dir, arguments->application_xids };
+	g_autofree char *mps_dir = g_strconcat(socket_path, MPS_SUFFIX, NULL);
+	const BrokerSetup setup = { host, policy_file, state_dir, mps_dir,
+				    arguments->application_xids };
 	g_autoptr(Broker) broker = arguments->on_demand ? start_detached(&setup, claim, error)
 							: broker_new(&setup, error);
 

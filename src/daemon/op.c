@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "core/rights.h"
+#include "daemon/sharing_state.h"
 
 Person *op_identify(const Broker *broker, const Connection *connection)
 {
@@ -46,7 +47,7 @@ void op_identify_people(const Broker *broker, const Connection *connection, Requ
 		g_ptr_array_add(request->user->groups, g_strdup(group));
 }
 
-Request *op_read_request(const Broker *broker, const Connection *connection, json_t *terms,
+Request *op_read_request(Broker *broker, const Connection *connection, json_t *terms,
 			 GError **error)
 {
 	Request *request = request_from_json(terms, error);
@@ -55,5 +56,7 @@ Request *op_read_request(const Broker *broker, const Connection *connection, jso
 		return NULL;
 	op_identify_people(broker, connection, request);
 	request->asked_at = g_get_real_time();
+	if (request->shared)
+		sharing_refresh(broker);
 	return request;
 }

@@ -21,7 +21,7 @@ void op_identify_people(const Broker *broker, const Connection *connection, Requ
 bool op_check_administrator(const Connection *connection, const char *deed, GError **error);
 
 /* A request with its terms and its people. Whether they may ask for it has not been checked. */
-Request *op_read_request(const Broker *broker, const Connection *connection, json_t *terms,
+Request *op_read_request(Broker *broker, const Connection *connection, json_t *terms,
 			 GError **error);
 
 /* Every message has "version" and "op", which are checked first, and no key that we do not know. */

@@ -6,7 +6,10 @@
 #include "core/rights.h"
 #include "daemon/health.h"
 #include "daemon/op.h"
+#include "daemon/sharing_state.h"
 #include "daemon/waiter.h"
+
+#define RECENT G_TIME_SPAN_DAY
 
 enum { MAX_REASON = 256 };
 
@@ -27,24 +30,27 @@ bool op_list(Broker *broker, Connection *connection, GError **error)
 }
 
 /* A GPU, with the leases on it. */
-static json_t *show_gpu(const Pool *pool, const Gpu *gpu, json_t *json)
+static json_t *show_gpu(const Broker *broker, const Gpu *gpu, json_t *json)
 {
-	const Lease *lease = pool_holder(pool, gpu);
+	json_t *ids = json_array();
 
-	json_object_set_new(json, "leases",
-			    lease ? json_pack("[o]", json_sprintf(LEASE_ID, lease->id))
-				  : json_array());
+	array_foreach(const Lease, lease, pool_holders(broker->pool, gpu))
+		json_array_append_new(ids, json_sprintf(LEASE_ID, lease->id));
+	json_object_set_new(json, "leases", ids);
+	json_object_set_new(json, "sharing", sharing_to_json(broker, gpu));
 	return json;
 }
 
 /* A lease of someone else's is shown as far as its GPUs are; NULL if none is. */
-static json_t *show_lease(const Lease *lease, const Person *viewer, const GPtrArray *visible,
-			  bool all, Now now)
+static json_t *show_lease(const Broker *broker, const Lease *lease, const Person *viewer,
+			  const GPtrArray *visible, Now now)
 {
-	g_autoptr(json_t) json = lease_to_json(lease, viewer->uid, now);
+	const bool all = rights_see_all(broker->policy, viewer) ||
+			 request_belongs_to(lease->request, viewer->uid);
+	g_autoptr(json_t) json =
+		lease_to_json(lease, viewer->uid, watchdog_covers(broker->watchdog, lease), now);
 	json_t *gpus = json_object_get(json, "gpus");
 
-	all |= request_belongs_to(lease->request, viewer->uid);
 	for (unsigned i = lease->gpus->len; !all && i-- > 0;) {
 		bool seen = false;
 
@@ -61,6 +67,7 @@ bool op_status(Broker *broker, Connection *connection, GError **error)
 	if (!DECODE(connection, error, ""))
 		return false;
 	broker_catch_up(broker);
+	sharing_refresh(broker);
 	waiters_serve(broker);
 
 	const Pool *pool = broker->pool;
@@ -71,15 +78,15 @@ bool op_status(Broker *broker, Connection *connection, GError **error)
 	const Now now = now_read();
 
 	array_foreach(const Lease, lease, pool->leases)
-		json_array_append_new(leases,
-				      show_lease(lease, viewer, visible,
-						 rights_see_all(broker->policy, viewer), now));
+		json_array_append_new(leases, show_lease(broker, lease, viewer, visible, now));
 	for (unsigned i = 0; i < visible->len; i++)
-		show_gpu(pool, visible->pdata[i],
+		show_gpu(broker, visible->pdata[i],
 			 json_array_get(json_object_get(status, "gpus"), i));
 	json_object_set_new(status, "leases", leases);
 	json_object_set_new(status, "waiting",
 			    queue_to_json(broker->queue, viewer->uid, visible, now.monotonic));
+	json_object_set_new(status, "ended",
+			    ledger_noted_ends(broker->ledger, viewer->uid, now.wall - RECENT));
 	json_object_set_new(status, "unconfined-reason", json_text(broker->unconfined));
 	json_object_set_new(status, "policy-file", json_text(broker->policy_file->path));
 	connection_answer(connection, status);
@@ -92,7 +99,7 @@ static void answer_with_gpus(const Broker *broker, Connection *connection, const
 
 	for (unsigned i = 0; gpus && i < gpus->len; i++)
 		json_array_append_new(
-			list, show_gpu(broker->pool, gpus->pdata[i], gpu_to_json(gpus->pdata[i])));
+			list, show_gpu(broker, gpus->pdata[i], gpu_to_json(gpus->pdata[i])));
 	connection_answer(connection, json_pack("{s:o}", "gpus", list));
 }
 

@@ -1,6 +1,6 @@
 /* The operations on leases. */
 
-#include "daemon/holding.h"
+#include "daemon/delivery.h"
 #include "daemon/op.h"
 #include "daemon/waiter.h"
 
@@ -101,12 +101,9 @@ bool op_join(Broker *broker, Connection *connection, GError **error)
 			    "this is already inside lease " LEASE_ID
 			    "; enter lease %s from outside",
 			    holding_lease(around)->id, id);
-	json_t *result = caller ? holding_grant(holding, caller, error) : NULL;
-
-	if (!result)
-		return false;
-	connection_answer(connection, result);
-	return true;
+	if (caller)
+		delivery_start(broker, holding, DELIVER_TO_JOINER, connection, caller);
+	return caller;
 }
 
 bool op_release(Broker *broker, Connection *connection, GError **error)

@@ -66,6 +66,8 @@ static void take(Sentry *sentry, const json_t *line)
 	if (fault)
 		sentry->alert_until = g_get_monotonic_time() + BURST;
 	sentry->rest = 0;
+	if (xid != UNKNOWN)
+		supervisor_check(sentry->broker->supervisor);
 	if (json_get_flag(line, "doubt"))
 		survey_recheck(sentry->broker->survey, true);
 	else if (xid_set_has(&sentry->application_xids, xid))

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "core/rights.h"
-#include "daemon/holding.h"
+#include "daemon/delivery.h"
 #include "daemon/op.h"
 
 #define RETURN_GRACE (10 * SECOND)
@@ -71,27 +71,6 @@ static void refuse(Waiter *waiter, const GError *error)
 	withdraw(waiter);
 }
 
-/* Answers with the grant. A lease that cannot be put into effect is ended again. */
-static void deliver(Broker *broker, Holding *holding, Connection *connection, const Caller *caller)
-{
-	const Lease *lease = holding_lease(holding);
-	const bool runs = lease->request->holder == HOLDER_PROCESS;
-	g_autoptr(GError) error = NULL;
-	json_t *result = holding_grant(holding, runs ? caller : NULL, &error);
-
-	if (result) {
-		connection_answer(connection, result);
-		say("lease " LEASE_ID ": %u GPU%s for %s", lease->id, lease->gpus->len,
-		    plural(lease->gpus->len), lease->request->user->name);
-		broker_changed(broker);
-		return;
-	}
-	say("lease " LEASE_ID ": %s", lease->id, error->message);
-	if (!error_is(error, ERROR_ENDED))
-		holding_end(holding, END_FAILED, LEASE_RELEASE_GRACE, NULL);
-	connection_refuse(connection, error);
-}
-
 static void grant(Waiter *waiter, const GPtrArray *gpus)
 {
 	Broker *broker = waiter->broker;
@@ -109,7 +88,7 @@ static void grant(Waiter *waiter, const GPtrArray *gpus)
 	Holding *holding = holding_open(broker, lease, caller->process, &error);
 
 	if (holding)
-		deliver(broker, holding, connection, caller);
+		delivery_start(broker, holding, DELIVER_NEW_LEASE, connection, caller);
 	else
 		connection_refuse(connection, error);
 }
@@ -304,7 +283,7 @@ void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint6
 	Waiter *waiter = waiter_of(broker, request);
 
 	if (caller && holding) {
-		deliver(broker, holding, connection, caller);
+		delivery_start(broker, holding, DELIVER_NEW_LEASE, connection, caller);
 		return;
 	}
 	const bool allowed = caller && rights_assign_tenant(broker->policy, request, &error);

@@ -1,9 +1,11 @@
 #include "host/process.h"
 
 #include <errno.h>
+#include <grp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
@@ -158,6 +160,22 @@ char *process_cgroup(const Process *process)
 uid_t process_uid(const Process *process)
 {
 	return read_uid(process->id.pid, REAL_UID);
+}
+
+bool process_tell(const Process *process, const char *line)
+{
+	enum { NO_GROUP = 65534 };
+	const uid_t uid = process_uid(process);
+	autofd int fd = (int)syscall(SYS_pidfd_getfd, process->fd, STDERR_FILENO, 0);
+	struct stat facts;
+
+	if (fd < 0 || uid == (uid_t)-1 || fstat(fd, &facts) < 0)
+		return false;
+	if (geteuid() == 0 && (setgroups(0, NULL) < 0 || setgid(NO_GROUP) < 0 || setuid(uid) < 0))
+		return false;
+	/* A program that has closed its standard error may have a device there. */
+	return (!S_ISCHR(facts.st_mode) || isatty(fd)) && !S_ISBLK(facts.st_mode) &&
+	       fd_write_all(fd, line, strlen(line));
 }
 
 /* In the middle of an exec the environment reads as empty. That lasts well under a millisecond. */

@@ -40,5 +40,11 @@ char *process_cgroup(const Process *process);
 /* Its real user, or -1. */
 uid_t process_uid(const Process *process);
 
+/*
+ * Writes a line to its standard error, as its user. That can block, and gives up our privileges for
+ * good, so it is for a child. It needs Linux 5.6.
+ */
+bool process_tell(const Process *process, const char *line);
+
 /* A variable of the environment that it started with, or NULL. */
 char *process_getenv(const Process *process, const char *name);

@@ -142,30 +142,42 @@ GPtrArray *ledger_waiters(Ledger *ledger, GError **error)
 
 static void put_open_lease(Ledger *ledger, const Lease *lease, ProcessId asker)
 {
+	g_autoptr(json_t) seat = lease->seat ? seat_pack(lease->seat) : NULL;
+	g_autofree char *mps = seat ? json_dumps(seat, JSON_COMPACT) : NULL;
+
 	db_run(ledger,
-	       "INSERT OR REPLACE INTO open_leases (lease, token, pid, started, deadline, kill_at)"
-	       " VALUES (?1, ?2, ?3, ?4, nullif(?5, ?7), nullif(?6, ?7))",
-	       "IsuIIII", lease->id, lease->request->token, asker.pid, asker.started,
-	       lease->deadline, lease->kill_at, FOREVER);
+	       "INSERT OR REPLACE INTO open_leases (lease, token, pid, started, deadline, kill_at, mps)"
+	       " VALUES (?1, ?2, ?3, ?4, nullif(?5, ?7), nullif(?6, ?7), ?8)",
+	       "IsuIIIIs", lease->id, lease->request->token, asker.pid, asker.started,
+	       lease->deadline, lease->kill_at, FOREVER, mps);
+}
+
+static void put_gpu(Ledger *ledger, const Lease *lease, unsigned position)
+{
+	const GpuRef *gpu = lease->gpus->pdata[position];
+	const Share share = lease->shares ? lease->shares[position] : (Share){ MEMORY_ANY };
+
+	db_run(ledger,
+	       "INSERT INTO lease_gpus (lease, position, gpu, pci, part_of, name, memory_bytes, millionths)"
+	       " VALUES (?, ?, ?, ?, ?, ?, nullif(?, ?), nullif(?, 0))",
+	       "IussssIII", lease->id, position, gpu->id, gpu->pci, gpu->part_of, gpu->name,
+	       share.memory, MEMORY_ANY, share.weight);
 }
 
 bool ledger_add_lease(Ledger *ledger, Lease *lease, ProcessId asker, GError **error)
 {
 	const Request *request = lease->request;
 	g_autofree char *terms = write_terms(request);
-	unsigned position = 0;
 
 	db_begin(ledger);
 	db_run(ledger,
-	       "INSERT INTO leases (" REQUEST_COLUMNS ", granted_at) VALUES (" REQUEST_VALUES
-	       ", ?)",
-	       REQUEST_TYPES "I", REQUEST_ARGUMENTS(request, terms), lease->granted_at);
+	       "INSERT INTO leases (" REQUEST_COLUMNS ", granted_at, compute_percent)"
+	       " VALUES (" REQUEST_VALUES ", ?, nullif(?, 0))",
+	       REQUEST_TYPES "Iu", REQUEST_ARGUMENTS(request, terms), lease->granted_at,
+	       lease->compute);
 	lease->id = db_last_id(ledger);
-	array_foreach(const GpuRef, gpu, lease->gpus)
-		db_run(ledger,
-		       "INSERT INTO lease_gpus (lease, position, gpu, pci, part_of, name)"
-		       " VALUES (?, ?, ?, ?, ?, ?)",
-		       "Iussss", lease->id, position++, gpu->id, gpu->pci, gpu->part_of, gpu->name);
+	for (unsigned position = 0; position < lease->gpus->len; position++)
+		put_gpu(ledger, lease, position);
 	put_open_lease(ledger, lease, asker);
 	delete_waiter(ledger, request);
 	return db_commit(ledger, error);
@@ -175,8 +187,8 @@ bool ledger_update_lease(Ledger *ledger, const Lease *lease, ProcessId asker, GE
 {
 	db_begin(ledger);
 	put_open_lease(ledger, lease, asker);
-	db_run(ledger, "UPDATE leases SET end_reason = ? WHERE id = ?", "sI", lease->end_reason,
-	       lease->id);
+	db_run(ledger, "UPDATE leases SET end_reason = ?, note = ? WHERE id = ?", "ssI",
+	       lease->end_reason, lease->note, lease->id);
 	return db_commit(ledger, error);
 }
 
@@ -191,9 +203,23 @@ bool ledger_end_lease(Ledger *ledger, const Lease *lease, gint64 ended_at, GErro
 	return db_commit(ledger, error);
 }
 
+static void read_gpu(Lease *lease, Row *row)
+{
+	enum { ID, PCI, PART_OF, NAME, MEMORY, WEIGHT };
+
+	g_ptr_array_add(lease->gpus, gpu_ref_new(row_text(row, ID), row_text(row, PCI),
+						 row_text(row, PART_OF), row_text(row, NAME)));
+	if (!lease->request->shared)
+		return;
+	lease->shares = g_renew(Share, lease->shares, lease->gpus->len);
+	lease->shares[lease->gpus->len - 1] =
+		(Share){ row_number(row, MEMORY) ?: MEMORY_ANY, row_number(row, WEIGHT), UNKNOWN };
+}
+
 static Entry *read_lease(Ledger *ledger, Row *row)
 {
-	enum { ID = AFTER_ENTRY, GRANTED_AT, DEADLINE, KILL_AT, END_REASON };
+	enum { ID = AFTER_ENTRY, GRANTED_AT, DEADLINE, KILL_AT, END_REASON, COMPUTE, NOTE, MPS };
+	g_autoptr(json_t) seat = json_loads(row_text(row, MPS) ?: "", 0, NULL);
 	Entry *entry = read_entry(row);
 	Lease *lease = lease_new(g_steal_pointer(&entry->request), (Now){ 0 });
 
@@ -202,12 +228,14 @@ static Entry *read_lease(Ledger *ledger, Row *row)
 	lease->deadline = row_number(row, DEADLINE) ?: FOREVER;
 	lease->kill_at = row_number(row, KILL_AT) ?: FOREVER;
 	lease->end_reason = g_strdup(row_text(row, END_REASON));
-	db_foreach(
-		gpu, ledger,
-		"SELECT gpu, pci, part_of, name FROM lease_gpus WHERE lease = ? ORDER BY position",
-		"I", lease->id)
-		g_ptr_array_add(lease->gpus, gpu_ref_new(row_text(gpu, 0), row_text(gpu, 1),
-							 row_text(gpu, 2), row_text(gpu, 3)));
+	lease->compute = row_number(row, COMPUTE);
+	lease->note = g_strdup(row_text(row, NOTE));
+	db_foreach(gpu, ledger,
+		   "SELECT gpu, pci, part_of, name, memory_bytes, millionths FROM lease_gpus"
+		   " WHERE lease = ? ORDER BY position",
+		   "I", lease->id)
+		read_gpu(lease, gpu);
+	lease->seat = lease->shares ? seat_unpack(seat) : NULL;
 	entry->lease = lease;
 	return entry;
 }
@@ -217,7 +245,8 @@ GPtrArray *ledger_open_leases(Ledger *ledger, GError **error)
 	g_autoptr(GPtrArray) entries = array_new(entry_free);
 
 	db_foreach(row, ledger,
-		   "SELECT " ENTRY_COLUMNS ", id, granted_at, deadline, kill_at, end_reason"
+		   "SELECT " ENTRY_COLUMNS ", id, granted_at, deadline, kill_at, end_reason,"
+		   " compute_percent, note, mps"
 		   " FROM open_leases CROSS JOIN leases ON id = lease ORDER BY lease",
 		   "")
 		g_ptr_array_add(entries, read_lease(ledger, row));
@@ -228,8 +257,31 @@ char *ledger_end_reason(Ledger *ledger, gint64 lease)
 {
 	char *reason = NULL;
 
-	db_foreach(row, ledger, "SELECT end_reason FROM leases WHERE id = ?", "I", lease)
+	db_foreach(row, ledger,
+		   "SELECT end_reason || coalesce(': ' || note, '') FROM leases WHERE id = ?", "I",
+		   lease)
 		reason = g_strdup(row_text(row, 0));
 	db_check(ledger, NULL);
 	return reason;
+}
+
+json_t *ledger_noted_ends(Ledger *ledger, uid_t viewer, gint64 since)
+{
+	enum { ID, OWNER, REASON, ENDED_AT, NOTE, MOST = 10 };
+	json_t *ends = json_array();
+
+	db_foreach(row, ledger,
+		   "SELECT id, user, end_reason, ended_at, note FROM leases"
+		   " WHERE note IS NOT NULL AND ended_at >= ?1 AND ?2 IN (0, uid, asker_uid)"
+		   " ORDER BY ended_at DESC LIMIT ?3",
+		   "Iuu", since, viewer, MOST)
+		json_array_append_new(
+			ends,
+			json_pack("{s:o, s:o, s:o, s:o, s:o}", "id", json_text(row_text(row, ID)),
+				  "user", json_text(row_text(row, OWNER)), "reason",
+				  json_text(row_text(row, REASON)), "at",
+				  json_text_take(moment_format(row_number(row, ENDED_AT))), "note",
+				  json_text(row_text(row, NOTE))));
+	db_check(ledger, NULL);
+	return ends;
 }

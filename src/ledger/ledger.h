@@ -39,8 +39,11 @@ bool ledger_end_lease(Ledger *ledger, const Lease *lease, gint64 ended_at, GErro
 /* The leases that have not ended, as Entry, oldest first. */
 GPtrArray *ledger_open_leases(Ledger *ledger, GError **error);
 
-/* Why a lease ended, or NULL if there has been no such lease. */
+/* Why a lease ended, with its note; or NULL if there has been no such lease. */
 char *ledger_end_reason(Ledger *ledger, gint64 lease);
+
+/* The viewer's latest leases that ended with a note, as `status` prints them. */
+json_t *ledger_noted_ends(Ledger *ledger, uid_t viewer, gint64 since);
 
 /* The processes that one `run` started in a lease. */
 typedef struct {

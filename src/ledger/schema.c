@@ -45,6 +45,13 @@ static const char *const steps[] = {
 	" asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL,"
 	" asked_at INTEGER NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL,"
 	" UNIQUE (asker_uid, token));",
+
+	"ALTER TABLE leases ADD COLUMN compute_percent INTEGER;"
+	"ALTER TABLE leases ADD COLUMN note TEXT;"
+	"CREATE INDEX noted_leases ON leases (ended_at) WHERE note IS NOT NULL;"
+	"ALTER TABLE lease_gpus ADD COLUMN memory_bytes INTEGER;"
+	"ALTER TABLE lease_gpus ADD COLUMN millionths INTEGER;"
+	"ALTER TABLE open_leases ADD COLUMN mps TEXT;",
 };
 
 bool schema_upgrade(Db *db, GError **error)

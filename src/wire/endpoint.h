@@ -9,6 +9,7 @@
 /* Files beside a socket, named by adding these to its name. */
 #define MARK_SUFFIX ".managed" /* the daemon is not one that clients start */
 #define LOCK_SUFFIX ".lock"
+#define MPS_SUFFIX ".mps"     /* a directory with the homes of its MPS daemons */
 #define LOG_SUFFIX ".log"     /* of a daemon that a client started */
 #define STATE_SUFFIX ".state" /* the same daemon's ledger, if it has no better place */
 

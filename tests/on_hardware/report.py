@@ -5,44 +5,16 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
-from typing import Any, Optional
+from typing import Optional
 from xml.etree import ElementTree
 
-Json = dict[str, Any]
+from shares import check_shares
+from verdicts import SIMULATED, Json, Report, run
 
 JOB = str(Path(__file__).with_name("job.py"))
-SIMULATED = "GPUWARD_ROOT" in os.environ
-PATIENCE = 300
 UNTELLING = ("ENOENT", "EACCES")  # the open fails before any filter is asked
-
-
-class Report:
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-
-    def add(self, verdict: str, name: str, detail: str) -> None:
-        self.counts[verdict] += 1
-        # People paste this in public.
-        detail = re.sub(r"([0-9a-f]{4})[0-9a-f]{4}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", r"\1..", detail)
-        print(f"{verdict:7}  {name}" + (f": {detail}" if detail else ""), flush=True)
-
-    def check(self, name: str, holds: bool, otherwise: str) -> None:
-        self.add("ok" if holds else "FAILED", name, "" if holds else otherwise)
-
-    def skip(self, name: str, why: str) -> None:
-        self.add("not run", name, why)
-
-
-def run(*command: str) -> "subprocess.CompletedProcess[str]":
-    try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
-    except subprocess.TimeoutExpired:
-        complaint = f"{command[0]} did not answer within {PATIENCE} s"
-        return subprocess.CompletedProcess(command, 1, complaint, complaint)
 
 
 def address(pci: str) -> list[int]:
@@ -157,6 +129,8 @@ def lease_each_free_gpu(report: Report, gpus: list[Json]) -> None:
                 break
             leases.append(json.loads(answer.stdout))
             check_job(report, leases[-1], gpus)
+        held = {lease["gpus"][0]["id"] for lease in leases}
+        check_shares(report, [gpu for gpu in gpus if gpu["id"] in held], "--fault" in sys.argv)
     finally:
         for lease in leases:
             run("gpuward", "release", lease["id"])

@@ -130,6 +130,7 @@ static void read_card(Card *card)
 	const KfdNode *node = find_own_node(card);
 
 	read_id(card, node);
+	gpu->metered = true;
 	gpu->name = scan_text(scan, "%s/product_name", path);
 	gpu->serial = scan_text(scan, "%s/serial_number", path);
 	gpu->memory_bytes = scan_number(scan, "%s/mem_info_vram_total", path) ?: UNKNOWN;

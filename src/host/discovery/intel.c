@@ -30,6 +30,7 @@ static void query(Card *card)
 {
 	const Node *render = drm_render_node(card->gpu->nodes);
 
+	card->gpu->metered = true;
 	card->gpu->memory_bytes = read_capacity(card);
 	if (!render || card->gpu->memory_bytes != UNKNOWN)
 		return;

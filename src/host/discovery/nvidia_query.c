@@ -42,6 +42,15 @@ static void read_attributes(NvmlDevice *device, Gpu *gpu)
 		gpu->compute_capability = g_strdup_printf("%u.%u", major, minor);
 }
 
+static void read_for_sharing(NvmlDevice *device, Gpu *gpu)
+{
+	g_autoptr(GArray) processes = nvml_processes(device, "Compute");
+
+	gpu->reserved_bytes = nvml_reserved_memory(device);
+	gpu->metered = processes;
+	gpu->limitable = nvml_symbol(device->nvml, "nvmlDeviceSetMemoryLimits_v1");
+}
+
 /* A driver that cannot name the kind of a link's far end still gives its address. */
 static bool leads_to_switch(const Card *card, NvmlDevice *device, unsigned link, const char *peer)
 {
@@ -133,6 +142,7 @@ static void read_card(Card *card, NvmlDevice *device)
 		gpu_set(&card->gpu->fault, NULL);
 	}
 	read_attributes(device, card->gpu);
+	read_for_sharing(device, card->gpu);
 	if (nvidia_minor(card) == UNKNOWN)
 		return;
 	if (nvml_pair(device, "MigMode", &split, &split_after_reset) && split)

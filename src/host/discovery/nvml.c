@@ -1,6 +1,7 @@
 #include "host/discovery/nvml.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/units.h"
@@ -121,6 +122,25 @@ NvmlCode nvml_open_card(const Nvml *nvml, const char *address, NvmlDevice *card)
 	return code;
 }
 
+static void *start_quiet_scan(void *host)
+{
+	static Scan scan;
+
+	scan_init(&scan, host, open("/dev/null", O_WRONLY | O_CLOEXEC), 0);
+	return &scan;
+}
+
+bool nvml_reach(const Host *host, const char *address, NvmlDevice *card, GError **error)
+{
+	static GOnce once = G_ONCE_INIT;
+	const Nvml *nvml = nvml_get(g_once(&once, start_quiet_scan, (void *)host));
+	const NvmlCode code = nvml->state ?: nvml_open_card(nvml, address, card);
+
+	return code == CODE_SUCCESS ||
+	       fail(error, ERROR_FAILED, "NVML cannot reach the card at %s: %s (%d)", address,
+		    nvml_explain(nvml, code), code);
+}
+
 NvmlCode nvml_open_slice(NvmlDevice *card, unsigned index, NvmlDevice *slice)
 {
 	static const char function[] = "MigDeviceHandleByIndex";
@@ -182,6 +202,16 @@ gint64 nvml_memory(NvmlDevice *device)
 	return total > 0 ? total : UNKNOWN;
 }
 
+gint64 nvml_reserved_memory(NvmlDevice *device)
+{
+	static const char function[] = "MemoryInfo_v2";
+	AbiMemoryV2 memory = { ABI_MEMORY_V2 };
+	const NvmlCode code =
+		GET(device, function, (void *, AbiMemoryV2 *), device->handle, &memory);
+
+	return number_if_answered(device, function, UNKNOWN, code, (gint64)memory.reserved);
+}
+
 gint64 nvml_link_number(NvmlDevice *device, const char *function, unsigned link)
 {
 	unsigned number = 0;
@@ -203,4 +233,24 @@ char *nvml_link_peer(NvmlDevice *device, unsigned link)
 	return answered(device, function, link, code, json_pack("[s]", address))
 		       ? g_steal_pointer(&address)
 		       : NULL;
+}
+
+/* Versions 2 and 3 have the same layout. */
+GArray *nvml_processes(const NvmlDevice *card, const char *kind)
+{
+	enum { USUAL = 64, MOST = 1 << 16 };
+	g_autoptr(GArray) list = g_array_new(FALSE, TRUE, sizeof(AbiProcess));
+	g_autofree char *name = g_strconcat("nvmlDeviceGet", kind, "RunningProcesses_v3", NULL);
+	NvmlCode code = CODE_INSUFFICIENT_SIZE;
+	unsigned count = 0;
+
+	if (!nvml_symbol(card->nvml, name))
+		name[strlen(name) - 1] = '2';
+	for (unsigned room = USUAL; code == CODE_INSUFFICIENT_SIZE && room <= MOST; room *= 4) {
+		g_array_set_size(list, count = room);
+		code = NVML_CALL(card->nvml, name, (void *, unsigned *, void *), card->handle,
+				 &count, list->data);
+	}
+	g_array_set_size(list, MIN(count, list->len));
+	return code == CODE_SUCCESS ? g_steal_pointer(&list) : NULL;
 }

@@ -43,10 +43,20 @@ typedef struct {
 NvmlCode nvml_open_card(const Nvml *nvml, const char *address, NvmlDevice *card);
 NvmlCode nvml_open_slice(NvmlDevice *card, unsigned index, NvmlDevice *slice);
 
+/* For a child that does no discovery: starts the library, and opens a card. */
+bool nvml_reach(const Host *host, const char *address, NvmlDevice *card, GError **error);
+
 /* These give NULL, UNKNOWN or false if there is no answer. */
 char *nvml_text(NvmlDevice *device, const char *function);
 gint64 nvml_number(NvmlDevice *device, const char *function);
 bool nvml_pair(NvmlDevice *device, const char *function, unsigned *first, unsigned *second);
 gint64 nvml_memory(NvmlDevice *device);
+gint64 nvml_reserved_memory(NvmlDevice *device);
 gint64 nvml_link_number(NvmlDevice *device, const char *function, unsigned link);
 char *nvml_link_peer(NvmlDevice *device, unsigned link);
+
+/*
+ * The card's processes of one kind ("Compute", "Graphics" or "MPSCompute") as AbiProcess, or NULL.
+ * They never go into a capture.
+ */
+GArray *nvml_processes(const NvmlDevice *card, const char *kind);

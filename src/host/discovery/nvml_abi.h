@@ -27,6 +27,29 @@ typedef struct {
 	unsigned long long total, free, used;
 } AbiMemory;
 
+#define ABI_MEMORY_V2 ((unsigned)sizeof(AbiMemoryV2) | 2U << 24)
+
+typedef struct {
+	unsigned version;
+	unsigned long long total, reserved, free, used;
+} AbiMemoryV2;
+
+#define ABI_NOT_AVAILABLE (~0ULL)
+
+typedef struct {
+	unsigned pid;
+	unsigned long long memory;
+	unsigned gpu_instance, compute_instance;
+} AbiProcess;
+
+enum { ABI_MODE_DEFAULT = 0, ABI_MODE_EXCLUSIVE_PROCESS = 3 };
+
+/* From NVIDIA's manual for driver 615. The call that sets limits takes the first three. */
+typedef struct {
+	const char *cgroup;
+	unsigned long long soft, hard, used;
+} AbiMemoryLimits;
+
 typedef struct {
 	char legacy_bus_id[16];
 	unsigned domain, bus, device, device_id, subsystem_id;

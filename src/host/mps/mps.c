@@ -1,0 +1,245 @@
+/* The life of a control daemon, and its home. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/acl.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "host/mps/dialect.h"
+#include "host/process.h"
+
+enum { MAX_LOG = 1 << 20, TO_EXIT_MS = 1000 };
+
+static const Dialect *dialect_of(const Seat *seat)
+{
+	return seat->namespaces ? &mps_v3 : &mps_v2;
+}
+
+/* Anyone may write to MPS's own pid file. */
+struct ucred mps_listener(const char *pipe_directory, const char *socket_name)
+{
+	autofd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct sockaddr_un address = { AF_UNIX };
+	struct ucred peer = { 0 };
+	const size_t length = g_snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s",
+					 pipe_directory, socket_name);
+
+	if (length < sizeof(address.sun_path) &&
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	return peer;
+}
+
+static pid_t find_daemon(const Seat *seat)
+{
+	return mps_listener(seat->pipe_directory, seat->socket).pid;
+}
+
+/* Root will write below it, so nobody else may have made it. */
+static bool make_directory(const char *path, mode_t mode, GError **error)
+{
+	struct stat facts;
+
+	if ((mkdir(path, mode) < 0 && errno != EEXIST) || lstat(path, &facts) < 0)
+		return fail_errno(error, "cannot make %s", path);
+	return (S_ISDIR(facts.st_mode) && facts.st_uid == geteuid()) ||
+	       fail(error, ERROR_FAILED, "%s is someone else's", path);
+}
+
+/* MPS's sockets are open to all, so it is the home that lets only the leases' users through. */
+static bool admit_users(const Plan *plan, GError **error)
+{
+	g_autoptr(GHashTable) uids = g_hash_table_new(NULL, NULL);
+	g_autoptr(GString) text = g_string_new("u::rwx,g::---,o::---,m::--x");
+
+	array_foreach(const Lease, lease, plan->leases) {
+		const uid_t uid = request_runner(lease->request)->uid,
+			    user = lease->request->user->uid;
+		const uid_t both[] = { uid, plan->seat->uid == MPS_EVERYONE && user != NO_ACCOUNT
+						    ? user
+						    : uid };
+
+		for (size_t i = 0; i < G_N_ELEMENTS(both); i++)
+			if (both[i] != geteuid() &&
+			    g_hash_table_add(uids, GUINT_TO_POINTER(both[i])))
+				g_string_append_printf(text, ",u:%u:--x", both[i]);
+	}
+	acl_t acl = acl_from_text(text->str);
+	const bool done = acl_set_file(plan->seat->home, ACL_TYPE_ACCESS, acl) == 0 ||
+			  g_hash_table_size(uids) == 0 ||
+			  fail_errno(error, "cannot give %s an ACL", plan->seat->home);
+
+	acl_free(acl);
+	return done;
+}
+
+static bool make_home(const Plan *plan, GError **error)
+{
+	const Seat *seat = plan->seat;
+	const Lease *newest = plan->leases->pdata[plan->leases->len - 1];
+	g_autofree char *parent = g_path_get_dirname(seat->home),
+			*entrance = seat_entrance(seat, newest->id);
+
+	/* MPS would only say that it cannot find its daemon. */
+	if (strlen(entrance) + strlen("/control_privileged") >=
+	    sizeof((struct sockaddr_un){ 0 }.sun_path))
+		return fail(error, ERROR_FAILED,
+			    "%s is too long for a socket; give the daemon a shorter --socket",
+			    entrance);
+	return make_directory(parent, 0755, error) && make_directory(seat->home, 0700, error) &&
+	       make_directory(seat->pipe_directory, 0755, error) &&
+	       make_directory(seat->log_directory, 0755, error) && admit_users(plan, error);
+}
+
+/* They are in memory as a rule, and grow with every client and every command. */
+static void trim_logs(const Seat *seat)
+{
+	static const char *const names[] = { "control.log", "server.log",
+					     MPS_SERVER_NAME "/server.log" };
+	autofd int directory = dir_open(AT_FDCWD, seat->log_directory);
+	struct stat facts;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		if (fstatat(directory, names[i], &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    facts.st_uid == geteuid() && facts.st_blocks * 512 > MAX_LOG)
+			close(openat(directory, names[i],
+				     O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC));
+}
+
+/* Drivers spell the flag differently, and a daemon without it would leave a second user hanging. */
+static char *find_multi_user_flag(const Seat *seat, GError **error)
+{
+	const char *protocol = dialect_of(seat)->protocol;
+	g_autofree char *help = mps_run(seat,
+					protocol ? (const char *[]){ "-p", protocol, "-h", NULL }
+						 : (const char *[]){ "-h", NULL },
+					NULL, NULL, error);
+	const char *flag = help ? strstr(help, "--multiuser") ?: strstr(help, "-multiuser") : NULL;
+
+	if (help && !flag)
+		fail(error, ERROR_FAILED,
+		     "this driver's MPS has no multi-user mode; take 'multi-user' out of the policy");
+	return flag ? g_strndup(flag, strspn(flag, "-abcdefghijklmnopqrstuvwxyz")) : NULL;
+}
+
+static bool start(const Plan *plan, GError **error)
+{
+	const Seat *seat = plan->seat;
+	const bool for_all = seat->uid == MPS_EVERYONE && geteuid() == 0;
+	g_autofree char *flag = for_all ? find_multi_user_flag(seat, error) : NULL;
+	const char *protocol = dialect_of(seat)->protocol;
+	const char *const *arguments =
+		protocol ? (const char *[]){ "-d", "-p", protocol, flag, NULL }
+			 : (const char *[]){ "-d", flag, NULL };
+
+	if (for_all && !flag)
+		return false;
+	g_autofree char *said = mps_run(seat, arguments, NULL, plan->devices, error);
+
+	if (!said && protocol)
+		return fail_within(error, "the policy's 'namespaces' needs driver 615 or later");
+	return said &&
+	       (find_daemon(seat) || fail(error, ERROR_FAILED, MPS_PROGRAM " ended as it started"));
+}
+
+static int by_address(const void *a, const void *b)
+{
+	return g_strcmp0((*(GpuRef *const *)a)->pci, (*(GpuRef *const *)b)->pci);
+}
+
+static Plan plan_new(const Seat *seat, const GPtrArray *leases)
+{
+	Plan plan = { seat, leases, g_ptr_array_new(),
+		      .uid = seat->uid == MPS_EVERYONE ? geteuid() : seat->uid };
+	GString *devices = g_string_new(NULL);
+
+	g_ptr_array_extend(plan.gpus, ((Lease *)leases->pdata[0])->gpus, NULL, NULL);
+	g_ptr_array_sort(plan.gpus, by_address);
+	array_foreach(const GpuRef, gpu, plan.gpus)
+		text_append_item(devices, ",", "%s", gpu->id);
+	plan.devices = g_string_free(devices, FALSE);
+	return plan;
+}
+
+static void plan_clear(Plan *plan)
+{
+	g_ptr_array_unref(plan->gpus);
+	g_free(plan->devices);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+
+static bool check_foreign(const Seat *seat, GError **error)
+{
+	if (!find_daemon(seat))
+		return fail(error, ERROR_FAILED, "no MPS daemon answers in %s",
+			    seat->pipe_directory);
+	return !mps_v2_is_in_fault(seat) ||
+	       fail(error, ERROR_FAILED,
+		    "the MPS server in %s is in a fault until its clients have ended",
+		    seat->pipe_directory);
+}
+
+bool mps_ensure(const Host *host, const Seat *seat, const GPtrArray *leases, MpsRepairs *repairs,
+		GError **error)
+{
+	if (!seat->home)
+		return check_foreign(seat, error);
+	g_auto(Plan) plan = plan_new(seat, leases);
+
+	if (!make_home(&plan, error) ||
+	    (seat->exclusive && !compute_mode_make_exclusive(host, &plan, error)))
+		return false;
+	trim_logs(seat);
+	repairs->started = !find_daemon(seat);
+	return (!repairs->started || start(&plan, error)) &&
+	       dialect_of(seat)->serve(&plan, repairs, error);
+}
+
+static bool await_exit(const Process *process)
+{
+	return poll(&(struct pollfd){ process->fd, POLLIN, 0 }, 1, TO_EXIT_MS) > 0;
+}
+
+/* Its server ends with it. `quit` gets a process of its own, since it can wait for ever. */
+static void end_daemon(const Seat *seat)
+{
+	g_autoptr(Process) daemon = process_open(find_daemon(seat), NULL);
+
+	if (!daemon)
+		return;
+	const pid_t asker = fork();
+
+	if (asker == 0)
+		_exit(!dialect_of(seat)->quit(seat, NULL));
+	for (int tries = 3; tries > 0 && !await_exit(daemon); tries--)
+		if (tries == 2)
+			process_signal(daemon, SIGKILL);
+	if (asker > 0) {
+		kill(asker, SIGKILL);
+		waitpid(asker, NULL, 0);
+	}
+}
+
+bool mps_stop(const Host *host, const Seat *seat, GError **error)
+{
+	g_autofree char *parent = g_path_get_dirname(seat->home);
+
+	if (!make_directory(parent, 0755, error))
+		return false;
+	end_daemon(seat);
+	if (!compute_mode_restore(host, seat, error))
+		return false;
+	return dir_remove(AT_FDCWD, seat->home) ||
+	       fail_errno(error, "cannot remove %s", seat->home);
+}
+
+bool mps_terminate(const Seat *seat, MpsChoice is_chosen, const void *data, GError **error)
+{
+	return !find_daemon(seat) || dialect_of(seat)->terminate(seat, is_chosen, data, error);
+}
