@@ -10,6 +10,10 @@ gpu-labels:
       - memory < "30 GiB"
       - id == "MIG-*"
 
+# With --memory, several jobs fit on one of the small GPUs.
+sharing:
+  - label: small
+
 resource-profiles:
   - name: research
     gpu-labels: [all, small]

@@ -220,6 +220,7 @@ static void hear(Daemon *daemon, Peer *peer)
 	if (json_get_text(message, "command")) {
 		obey(daemon, peer, json_get_text(message, "command"));
 	} else if (json_get_flag(message, "hello")) {
+		daemon_log("Client %d is pending", peer->who.pid);
 		peer->state = QUEUED;
 		peer->busy = json_get_flag(message, "busy");
 	} else if (message) {

@@ -2,6 +2,7 @@ suites = {
   'base': base,
   'core': core,
   'ledger': ledger,
+  'memory': host,
   'pattern': core,
   'policy': core,
   'queue': core,

@@ -248,8 +248,17 @@ void supervisor_free(Supervisor *supervisor)
 
 void supervisor_place(const Supervisor *supervisor, Lease *lease)
 {
-	if (lease->seat)
-		seat_settle(lease->seat, supervisor->directory);
+	const Broker *broker = supervisor->broker;
+
+	if (!lease->seat)
+		return;
+	seat_settle(lease->seat, supervisor->directory);
+	array_foreach(const Gpu, gpu, broker->pool->inventory->gpus) {
+		const char *warning = sharing_warning(&broker->policy->sharing, gpu);
+
+		if (warning && lease_share(lease, gpu) && !pool_holder(broker->pool, gpu))
+			say("warning: GPU %u: %s", gpu->index, warning);
+	}
 }
 
 void supervisor_add(Supervisor *supervisor, Lease *lease, bool served)

@@ -15,7 +15,7 @@ Supervisor *supervisor_new(Broker *broker, const char *directory);
 /* Leaves them running, for the next daemon. */
 void supervisor_free(Supervisor *supervisor);
 
-/* Before a new lease is recorded. */
+/* Before a new lease is recorded: gives its seat a home, and logs what its cards' mode allows. */
 void supervisor_place(const Supervisor *supervisor, Lease *lease);
 
 /* These do nothing for a lease without a seat. One that was `served` may have clients. */

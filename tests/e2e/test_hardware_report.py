@@ -1,6 +1,7 @@
 """tests/hardware must work on the day that someone has a GPU, so it is rehearsed here."""
 
 import pytest
+from hosts import built_in
 
 SMI = """#!/bin/sh
 [ "$1" = -L ] || echo '<log><driver_version>535.129.03</driver_version><gpu id="00000000:06:00.0">
@@ -11,7 +12,9 @@ SMI = """#!/bin/sh
 
 
 def test_it_says_what_ran_and_what_could_not(make_host):
-    host = make_host("mixed")
+    spec = built_in("mixed")
+    spec["devices"][2]["compute-capability"] = "6.1"  # too old for the checks of sharing
+    host = make_host(spec)
     host.job()
     report = host.execute("/run/source/tests/hardware", user="root").stdout
     assert "NOT real hardware" in report and "there is no nvidia-smi" in report
@@ -22,10 +25,20 @@ def test_it_says_what_ran_and_what_could_not(make_host):
 
 @pytest.mark.parametrize("minor, status, line", [(0, 0, "ok  "), (3, 1, "FAILED  ")])
 def test_it_compares_with_nvidia_smi(make_host, minor, status, line):
-    host = make_host("one-a10")
+    spec = built_in("one-a10")
+    del spec["devices"][0]["compute-capability"]
+    host = make_host(spec)
     smi = host.scratch / "nvidia-smi"
     smi.write_text(SMI.format(id=host.gpus()[0]["id"], minor=minor))
     smi.chmod(0o755)
     path = {"PATH": f"{host.scratch}:{host.env['PATH']}"}
     report = host.execute("/run/source/tests/hardware", user="root", env=path, status=status).stdout
     assert any(row.startswith(line) and "GPU 0 agrees" in row for row in report.splitlines())
+
+
+@pytest.mark.slow
+def test_it_tries_sharing(make_host):
+    check = make_host("one-a10").popen("/run/source/tests/hardware", "--fault", user="root")
+    report, _ = check.communicate(timeout=150)
+    assert check.returncode == 0, report
+    assert "ok       no MPS daemon is left" in report and "ok       a faulted server" in report

@@ -43,12 +43,15 @@ def test_the_lease_s_json(host):
         "launcher": None,
         "holder": "process",
         "compute-percent": None,
+        "sharing": None,
+        "note": None,
         "gpus": [
             {
                 "id": host.gpus()[0]["id"],
                 "pci": "0000:00:1d.0",
                 "shared": False,
                 "memory-bytes": None,
+                "memory-used-bytes": None,
             }
         ],
         "enforcement": {

@@ -21,6 +21,8 @@ Inventory *some_gpus(unsigned count)
 		gpu_set(&gpu->id, id);
 		gpu_set(&gpu->name, "Tesla M60");
 		gpu_set(&gpu->vendor, "NVIDIA");
+		gpu->memory_bytes = 16384 * MEBIBYTE;
+		gpu->reserved_bytes = 384 * MEBIBYTE;
 		add_node(gpu, "/dev/nvidia", count - 1 - i);
 		add_node(gpu, "/dev/dri/card", count - i);
 		add_node(gpu, "/dev/dri/renderD", 127 + count - i);

@@ -11,7 +11,7 @@
 		g_test_add_data_func(path_, &(rows)[row_], test);                          \
 	}
 
-/* Cards "GPU-0", "GPU-1" and so on, whose node numbers run the other way. */
+/* Cards of 16 GiB, "GPU-0", "GPU-1" and so on, whose node numbers run the other way. */
 Inventory *some_gpus(unsigned count);
 Pool *pool_of(unsigned count);
 

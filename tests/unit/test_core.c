@@ -105,6 +105,11 @@ static const struct bad_request {
 	  "a preference's weight is -100 to 100, not 101" },
 	{ "no-list", "{\"labels\": \"all\"}", "'labels' is a list of at most 64" },
 	{ "unknown-key", "{\"colour\": 1}", "unknown key 'colour' in the request" },
+	{ "tiny-share", "{\"memory-bytes\": 1000}",
+	  "a share's memory is 1 MiB or more, or \"any\"" },
+	{ "sizes-and-count", "{\"gpus\": 3, \"memory-bytes\": [\"any\", 1048576]}",
+	  "there are 2 sizes, so the request must be for 2 GPUs" },
+	{ "too-much-compute", "{\"compute-percent\": 101}", "'compute-percent' must be 1 to 100" },
 };
 
 static void test_bad_request(gconstpointer data)

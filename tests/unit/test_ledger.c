@@ -154,6 +154,30 @@ static void test_version_1_opens(void)
 	g_assert_cmpstr(((Mark *)marks->pdata[0])->reason, ==, "new fan");
 }
 
+static void test_version_2_opens(void)
+{
+	g_autofree char *sql =
+		file_read(AT_FDCWD, g_test_get_filename(G_TEST_DIST, "ledger-2.sql", NULL));
+
+	prepare_file(sql);
+	g_autoptr(Db) ledger = open_in("boot", NULL);
+	g_autoptr(GPtrArray) leases = ledger_open_leases(ledger, NULL);
+	g_autoptr(GPtrArray) waiters = ledger_waiters(ledger, NULL);
+	g_autoptr(json_t) ends = ledger_noted_ends(ledger, 0, 0),
+			  others = ledger_noted_ends(ledger, 4242, 0);
+	const Lease *lease = ((Entry *)leases->pdata[0])->lease;
+
+	g_assert_cmpint(lease->shares[0].memory, ==, 2048 * MEBIBYTE);
+	g_assert_cmpint(lease->shares[1].memory, ==, MEMORY_ANY);
+	g_assert_cmpint(lease_weight(lease), ==, 1266666);
+	g_assert_cmpuint(lease->compute, ==, 25);
+	g_assert_true(lease->seat->exclusive &&
+		      g_str_has_prefix(lease->seat->pipe_directory, lease->seat->home));
+	g_assert_true(((Entry *)waiters->pdata[0])->request->shared);
+	g_assert_cmpstr(json_get_text(json_array_get(ends, 0), "reason"), ==, END_OVER_MEMORY);
+	g_assert_cmpuint(json_array_size(others), ==, 0);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -164,6 +188,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/ledger/reboot", test_a_reboot_closes_leases_and_skips_ids);
 	g_test_add_func("/ledger/failed-commit", test_a_failed_commit_leaves_nothing);
 	g_test_add_func("/ledger/version-1", test_version_1_opens);
+	g_test_add_func("/ledger/version-2", test_version_2_opens);
 	ADD_ROWS("/ledger/refusal", refusals, test_refusal)
 	return g_test_run();
 }

@@ -2,6 +2,7 @@
  * Each case is a script of steps, and what was granted in which order:
  *
  *   USER:COUNT[,lLABEL][,tTIME][,mPATTERN][,pPATTERN]   a request; a count of 0 is all
+ *     [,sSIZE]...[,cPERCENT]   a share; "s" alone has the usual size, and "sany" no cap
  *   -N    lease N ends        +TIME    time passes        dN, bN    GPU N is drained, breaks
  *   ?     the last waiter's reason
  */
@@ -17,6 +18,10 @@
 	LABELS "resource-profiles: [{name: p, gpu-labels: all, " profile "}]\n" \
 	       "tenants: [{name: t1, users: [a, b], resource-profile: p},"      \
 	       " {name: t2, users: [x, y], resource-profile: p, " second "}]\n"
+
+#define SHARED(keys) "sharing: [{label: all, " keys "}]\n"
+#define SLICES SHARED("mode: time-slice")
+#define MPS(keys) LABELS SHARED("mode: mps") "mps: {" keys "}"
 
 static const struct story {
 	const char *name;
@@ -71,6 +76,56 @@ static const struct story {
 	  "(a lease of the tenant t1 may last at most 1h (max-time)) a0 b1" },
 	{ "delegated", 4, LABELS "delegate: {label: high, to: slurm}", "a:0", "a01" },
 	{ "ignored", 3, "ignored-gpus: [GPU-0, index == 2]", "a:0", "a1" },
+
+	{ "shares-are-packed", 3, LABELS SLICES, "a:1,s10G b:1,s10G c:1,s5G d:1,s1G z:1",
+	  "a0 b1 c0 d1 z2" },
+	{ "a-card-is-whole-or-shared", 1, LABELS SLICES, "a:1,s1G b:1 ? -1 c:1,s1G ? -2",
+	  "a0 (0 of 1 GPU free; in use by a (lease 1)) b0 (0 of 1 GPU with room (GPU 0: it is leased whole); in use by b (lease 2)) c0" },
+	{ "the-reserve-is-kept", 1, LABELS SLICES, "a:1,s8G b:1,s7808M c:1,s1M ?",
+	  "a0 b0 (0 of 1 GPU with room (GPU 0: too much of its memory is reserved); in use by a (lease 1) and b (lease 2))" },
+	{ "too-large-a-share", 1, MPS(""), "a:1,s16G",
+	  "(cannot lease 16.0 GiB of 1 GPU: this host has 1 GPU (1 x Tesla M60), and GPU 0 will not do: a share of it can have at most 15904 MiB; see 'gpuward explain')" },
+	{ "no-sharing", 1, "", "a:1,s",
+	  "(cannot lease a share of 1 GPU: this host has 1 GPU (1 x Tesla M60), and GPU 0 will not do: the policy's 'sharing' does not name it, so it is leased whole; see 'gpuward explain')" },
+	{ "usual-shares-fill-a-card", 1, LABELS SHARED("max-leases: 3"),
+	  "a:1,s b:1,s c:1,s d:1,s1M", "a0 b0 c0" },
+	{ "a-count-means-distinct-gpus", 2, LABELS SLICES, "a:2,s1G b:0,s1G", "a01 b01" },
+	{ "each-size-finds-its-card", 3, LABELS SLICES,
+	  "a:1,s10G b:3,s1G,s5G,s10G c:3,s10G,s1G,s5G", "a0 b012 c102" },
+	{ "uncapped-with-its-like", 2, LABELS SLICES, "a:1,sany b:1,s1G c:1,sany d:2,s1G,sany",
+	  "a0 b1 c0 d10" },
+	{ "shares-cannot-starve-a-whole-lease", 1, LABELS SLICES, "a:1,s1G b:1 c:1,s1G -1 -2",
+	  "a0 b0 c0" },
+	{ "nor-a-large-share", 1, LABELS SLICES, "a:1,s6G b:1,s12G c:1,s1G -1", "a0 b0 c0" },
+	{ "only-one-card-is-emptied", 2, LABELS SLICES, "a:1,s12G a:1,s12G b:1 c:1,s1G",
+	  "a0 a1 c1" },
+	{ "a-shared-service-does-not-idle-its-card", 1, LABELS SLICES,
+	  "a:1,s1G b:1 c:1,s1G d:1,s1G,t5m +15m", "a0 d0 c0" },
+	{ "modes-are-not-mixed", 4,
+	  LABELS "sharing: [{label: high, mode: time-slice}, {label: all, mode: mps}]",
+	  "a:0,s1G b:3,s1G",
+	  "a01 (cannot lease 1.0 GiB each of 3 GPUs: this host has 4 GPUs (4 x Tesla M60), of which one lease can share only 2, given their sizes and MPS daemons; see 'gpuward explain')" },
+	{ "servers-overlap", 2, MPS(""), "a:1,s1G b:1,s1G a:2,s1G", "a0 b0 a01" },
+	{ "one-server-for-a-card", 2, MPS("set-compute-mode: true"),
+	  "a:1,s1G b:1,s1G a:1,s1G c:1,s1G ? -2",
+	  "a0 b1 a0 (0 of 2 GPUs with room (GPU 0: its one MPS server is for another user or set of GPUs); in use by a (lease 1), a (lease 3) and b (lease 2)) c1" },
+	{ "one-server-for-a-set", 4, MPS("set-compute-mode: true, multi-user: true"),
+	  "a:2,s1G b:1,s1G c:2,s1G d:1,s1G", "a01 b2 c01 d2" },
+	{ "one-user-at-a-foreign-daemon", 2, MPS("daemons: {pipe-directory: /p}"),
+	  "a:1,s12G a:1,s12G b:1,s1G -1 -2", "a0 a1 b0" },
+	{ "a-foreign-daemon-for-each", 2,
+	  MPS("daemons: [{pipe-directory: /p, gpus: GPU-0, user: b}, {pipe-directory: /q}]"),
+	  "a:1,s1G b:1,s1G", "a1 b0" },
+	{ "a-share-counts-as-its-memory", 2, TENANTS("max-gpus: 1", "") SLICES,
+	  "a:2,s4G b:1,s4G b:1,s8G ? -2",
+	  "a01 b0 (over quota: the tenant t1 holds 0.75 of its 1 GPU (max-gpus)) b0" },
+	{ "no-cap-counts-as-all", 2, TENANTS("max-gpus: 1", "") SLICES, "a:1,sany b:1,s1M", "a0" },
+	{ "max-memory", 1, TENANTS("max-memory: 1G", "") SLICES, "a:1,s2G a:1,sany a:1,s",
+	  "(a lease of the tenant t1 may have at most 1.0 GiB of a GPU (max-memory)) (a lease of the tenant t1 may have at most 1.0 GiB of a GPU (max-memory)) a0" },
+	{ "max-memory-of-a-whole-gpu", 1, TENANTS("max-memory: 1G", "") SLICES, "a:1",
+	  "(cannot lease 1 GPU: the tenant t1 has 1 GPU (1 x Tesla M60), and GPU 0 will not do: all of it is past the tenant's max-memory; ask for a share with --memory; see 'gpuward explain')" },
+	{ "max-compute", 1, TENANTS("max-compute: 30", "") SLICES, "a:1,c31 a:1,c30",
+	  "(a lease of the tenant t1 may have at most 30% of a GPU (max-compute); ask for a share with --compute) a0" },
 };
 
 static gint64 duration_of(const char *text)
@@ -81,14 +136,28 @@ static gint64 duration_of(const char *text)
 	return duration;
 }
 
+static void add_size(Request *request, const char *text)
+{
+	gint64 size = MEMORY_ANY;
+
+	g_assert_true(!*text || g_str_equal(text, "any") || size_parse(text, &size, NULL));
+	if (*text)
+		g_array_append_val(request->memory, size);
+}
+
 static Request *read_request(const char *step)
 {
 	g_auto(GStrv) parts = g_strsplit(step, ",", -1);
 	Request *request = request_by((char[]){ *step, 0 }, text_to_number(parts[0] + 2));
 
 	for (char **part = parts + 1; *part; part++) {
+		request->shared |= **part == 's' || **part == 'c';
 		if (**part == 't')
 			request->time = duration_of(*part + 1);
+		else if (**part == 's')
+			add_size(request, *part + 1);
+		else if (**part == 'c')
+			request->compute = text_to_number(*part + 1);
 		else
 			g_ptr_array_add(**part == 'l'	? request->labels
 					: **part == 'm' ? request->matches

@@ -1,0 +1,28 @@
+-- A ledger of schema version 2, with shares. It must always open.
+PRAGMA application_id = 0x47505557; PRAGMA user_version = 2;
+BEGIN TRANSACTION;
+CREATE TABLE acl_entries ( lease INTEGER NOT NULL, node TEXT NOT NULL, uid INTEGER NOT NULL, PRIMARY KEY (lease, node, uid)) WITHOUT ROWID;
+INSERT INTO "acl_entries" VALUES(2,'/dev/dri/card1',2001);
+INSERT INTO "acl_entries" VALUES(2,'/dev/dri/card2',2001);
+INSERT INTO "acl_entries" VALUES(2,'/dev/dri/renderD128',2001);
+INSERT INTO "acl_entries" VALUES(2,'/dev/dri/renderD129',2001);
+CREATE TABLE boot (id TEXT NOT NULL);
+INSERT INTO "boot" VALUES('boot');
+CREATE TABLE jobs ( lease INTEGER NOT NULL, name TEXT NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, cgroup TEXT, cgroup_id INTEGER NOT NULL, PRIMARY KEY (lease, name)) WITHOUT ROWID;
+INSERT INTO "jobs" VALUES(2,'gpuward-2-599499ad59309733',71,587997,'/gpuward-2-599499ad59309733',24326);
+CREATE TABLE lease_gpus ( lease INTEGER NOT NULL, position INTEGER NOT NULL,  gpu TEXT NOT NULL, pci TEXT, part_of TEXT, name TEXT, memory_bytes INTEGER, millionths INTEGER, PRIMARY KEY (lease, position)) WITHOUT ROWID;
+INSERT INTO "lease_gpus" VALUES(1,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'Tesla M60',1073741824,133333);
+INSERT INTO "lease_gpus" VALUES(2,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'Tesla M60',2147483648,266666);
+INSERT INTO "lease_gpus" VALUES(2,1,'GPU-5bc8fbbc-bde5-c099-4164-d8399f767c45','0000:00:1e.0',NULL,'Tesla M60',NULL,1000000);
+CREATE TABLE leases ( id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL, asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL, asked_at INTEGER NOT NULL, granted_at INTEGER NOT NULL, ended_at INTEGER, end_reason TEXT, compute_percent INTEGER, note TEXT);
+INSERT INTO "leases" VALUES(1,2001,'alice',NULL,2001,'alice','process','{"gpus":1,"time-ms":null,"numbered":false,"command":"sh -c gpuward-sim-load 700M & gpuward-sim-load 700M","shared":true,"memory-bytes":[1073741824],"compute-percent":null,"labels":[],"match":[],"prefer":[],"tenant":null,"for-user":null,"for-groups":[]}',1798203381236362,1798203381236482,1798203383348202,'over-memory',NULL,'its processes used 1400 MiB of GPU 0, and its share is 1024 MiB; ask for more with --memory');
+INSERT INTO "leases" VALUES(2,2001,'alice',NULL,2001,'alice','process','{"gpus":2,"time-ms":null,"numbered":false,"command":"sleep 600","shared":true,"memory-bytes":[2147483648,"any"],"compute-percent":25,"labels":[],"match":[],"prefer":[],"tenant":null,"for-user":null,"for-groups":[]}',1798203383354368,1798203383354528,NULL,NULL,25,NULL);
+CREATE TABLE marks ( kind TEXT NOT NULL, gpu TEXT NOT NULL, pci TEXT, part_of TEXT, reason TEXT, since INTEGER NOT NULL, UNIQUE (kind, gpu));
+CREATE TABLE open_leases ( lease INTEGER PRIMARY KEY, token TEXT NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, deadline INTEGER, kill_at INTEGER, mps TEXT);
+INSERT INTO "open_leases" VALUES(2,'8d6aab9f6755fd5c',71,587997,NULL,NULL,'{"name":"2001-33617e8a6777","uid":2001,"pipe-directory":"/run/gpuward/gpuward.sock.mps/2001-33617e8a6777/pipe","log-directory":"/run/gpuward/gpuward.sock.mps/2001-33617e8a6777/log","socket":"control","home":"/run/gpuward/gpuward.sock.mps/2001-33617e8a6777","exclusive":true,"namespaces":false}');
+CREATE TABLE waiters ( token TEXT NOT NULL, uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL, asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL, asked_at INTEGER NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, UNIQUE (asker_uid, token));
+INSERT INTO "waiters" VALUES('26186d674a9f64a5',2001,'alice',NULL,2001,'alice','process','{"gpus":1,"time-ms":null,"numbered":false,"command":"true","shared":true,"memory-bytes":[1073741824],"compute-percent":null,"labels":[],"match":[],"prefer":[],"tenant":null,"for-user":null,"for-groups":[]}',1798203384354010,100,588097);
+CREATE INDEX noted_leases ON leases (ended_at) WHERE note IS NOT NULL;
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('leases',2);
+COMMIT;
