@@ -46,8 +46,10 @@ static bool take_card(const char *id)
 		if (!text_same(device->id, id))
 			continue;
 		g_autoptr(GArray) uses = driver_uses(device->pci);
+		g_autofree char *node = driver_path("dev/nvidia%d", (int)device->minor);
 
-		return (!driver_is_exclusive(device) || uses->len == 0) &&
+		return access(node, R_OK | W_OK) == 0 &&
+		       (!driver_is_exclusive(device) || uses->len == 0) &&
 		       driver_add_use(device->pci,
 				      (Use){ getpid(), SERVER_MEMORY, false, UNKNOWN });
 	}
@@ -142,16 +144,16 @@ int daemon_terminate(const Daemon *daemon, gint64 pid)
 	return CUDA_INVALID_CONTEXT;
 }
 
-void daemon_drop_namespace(Daemon *daemon, Namespace *namespace)
+void daemon_drop_namespace(Daemon *daemon, Namespace *space)
 {
 	array_foreach(Peer, peer, daemon->peers)
-		if (peer->namespace == namespace)
-			peer->namespace = NULL;
-	g_ptr_array_remove(daemon->namespaces, namespace);
-	close(namespace->listener);
-	json_decref(namespace->limits.memory);
-	g_free(namespace->name);
-	g_free(namespace);
+		if (peer->space == space)
+			peer->space = NULL;
+	g_ptr_array_remove(daemon->namespaces, space);
+	close(space->listener);
+	json_decref(space->limits.memory);
+	g_free(space->name);
+	g_free(space);
 }
 
 static void raise_fault(Daemon *daemon)
@@ -166,7 +168,7 @@ static void raise_fault(Daemon *daemon)
 
 static void welcome(const Daemon *daemon, Peer *peer)
 {
-	const Limits *limits = peer->namespace ? &peer->namespace->limits : &daemon->limits;
+	const Limits *limits = peer->space ? &peer->space->limits : &daemon->limits;
 	json_t *devices = json_object();
 
 	for (unsigned ordinal = 0; daemon->devices[ordinal]; ordinal++) {
@@ -239,10 +241,10 @@ static bool is_readable(int fd)
 	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
 }
 
-static void accept_from(Daemon *daemon, int listener, Namespace *namespace)
+static void accept_from(Daemon *daemon, int listener, Namespace *space)
 {
 	Peer peer = { is_readable(listener) ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1,
-		      .namespace = namespace };
+		      .space = space };
 
 	if (getsockopt(peer.fd, SOL_SOCKET, SO_PEERCRED, &peer.who,
 		       &(socklen_t){ sizeof(peer.who) }) == 0)
@@ -254,8 +256,8 @@ static void await_news(const Daemon *daemon)
 	g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
 
 	g_array_append_vals(fds, &(struct pollfd){ daemon->listener, POLLIN, 0 }, 1);
-	array_foreach(const Namespace, namespace, daemon->namespaces)
-		g_array_append_vals(fds, &(struct pollfd){ namespace->listener, POLLIN, 0 }, 1);
+	array_foreach(const Namespace, space, daemon->namespaces)
+		g_array_append_vals(fds, &(struct pollfd){ space->listener, POLLIN, 0 }, 1);
 	array_foreach(const Peer, peer, daemon->peers)
 		g_array_append_vals(fds, &(struct pollfd){ peer->fd, POLLIN, 0 }, 1);
 	poll((struct pollfd *)fds->data, fds->len, GLANCE_MS);
@@ -277,8 +279,8 @@ void daemon_serve(Daemon *daemon)
 			if (peer->state == QUEUED)
 				admit(daemon, peer);
 		accept_from(daemon, daemon->listener, NULL);
-		array_foreach(Namespace, namespace, daemon->namespaces)
-			accept_from(daemon, namespace->listener, namespace);
+		array_foreach(Namespace, space, daemon->namespaces)
+			accept_from(daemon, space->listener, space);
 	}
 	daemon_stop_server(daemon);
 	daemon_log("Exit with status 0");

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
 	int fd;
 	struct ucred who;
-	Namespace *namespace; /* or NULL */
+	Namespace *space; /* or NULL */
 	enum { CALLING, QUEUED, CONNECTED, TERMINATED } state;
 	bool busy;
 } Peer;
@@ -53,7 +53,7 @@ GPtrArray *daemon_clients(const Daemon *daemon);
 /* Returns CUDA's number for how it went. */
 int daemon_terminate(const Daemon *daemon, gint64 pid);
 
-void daemon_drop_namespace(Daemon *daemon, Namespace *namespace);
+void daemon_drop_namespace(Daemon *daemon, Namespace *space);
 
 /* As MPS reads a size back, which drops all below its unit. NULL for UNKNOWN. */
 char *daemon_format_size(gint64 bytes);

@@ -177,6 +177,15 @@ bool gpu_may_return(const Gpu *gpu)
 	return !gpu->past_fault && (!gpu->fault || gpu->silent);
 }
 
+char *gpus_list_ids(const GPtrArray *gpus)
+{
+	GString *list = g_string_new(NULL);
+
+	array_foreach(const Gpu, gpu, gpus)
+		text_append_item(list, ",", "%s", gpu->id);
+	return g_string_free(list, FALSE);
+}
+
 int gpus_by_index(const void *left, const void *right)
 {
 	return (int)(*(Gpu *const *)left)->index - (int)(*(Gpu *const *)right)->index;

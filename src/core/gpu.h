@@ -99,6 +99,9 @@ bool gpu_may_return(const Gpu *gpu);
 /* The GPU as `list` prints it. */
 json_t *gpu_to_json(const Gpu *gpu);
 
+/* Their ids, with commas. */
+char *gpus_list_ids(const GPtrArray *gpus);
+
 /* For sorting an array of GPUs into PCI order. */
 int gpus_by_index(const void *left, const void *right);
 

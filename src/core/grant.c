@@ -19,15 +19,6 @@ static void add_nodes(GPtrArray *set, const GPtrArray *nodes)
 			g_ptr_array_add(set, node);
 }
 
-static json_t *list_ids(const GPtrArray *gpus)
-{
-	GString *list = g_string_new(NULL);
-
-	array_foreach(const Gpu, gpu, gpus)
-		text_append_item(list, ",", "%s", gpu->id);
-	return json_text_take(g_string_free(list, FALSE));
-}
-
 static json_t *list_nodes(const Grant *grant, const char *prefix)
 {
 	GString *list = g_string_new(NULL);
@@ -104,8 +95,8 @@ Grant *grant_new(const Lease *lease, const Inventory *inventory, bool confined)
 		}
 	}
 
-	json_object_set_new(grant->env, "GPUWARD_LEASE", json_sprintf(LEASE_ID, lease->id));
-	json_object_set_new(grant->env, "GPUWARD_GPUS", list_ids(gpus));
+	json_object_set_new(grant->env, LEASE_VARIABLE, json_sprintf(LEASE_ID, lease->id));
+	json_object_set_new(grant->env, "GPUWARD_GPUS", json_text_take(gpus_list_ids(gpus)));
 	json_object_set_new(grant->env, "GPUWARD_CARD_NODES", list_nodes(grant, "/dev/dri/card"));
 	json_object_set_new(grant->env, "GPUWARD_RENDER_NODES",
 			    list_nodes(grant, "/dev/dri/renderD"));

@@ -4,6 +4,8 @@
 #include "core/inventory.h"
 #include "core/lease.h"
 
+#define LEASE_VARIABLE "GPUWARD_LEASE"
+
 typedef struct {
 	GPtrArray *nodes; /* Node, borrowed from the inventory: its GPUs' own, then the shared */
 	GPtrArray *open;  /* the same, and those of ignored GPUs, which are left alone */

@@ -261,6 +261,14 @@ static GArray *list_holdable(const Pass *pass, const Demand *demand)
 	return holdable;
 }
 
+static void hold_behind_door(const Pass *pass, const MpsDaemon *daemon, const Wish *wish,
+			     gint64 gap_end)
+{
+	free_foreach(entry, pass)
+		if (!entry->held_for && entry->gpu->mps_daemon == daemon)
+			*entry = (FreeGpu){ entry->gpu, wish, gap_end };
+}
+
 /* It holds no more than would be enough once they are empty. */
 static bool hold_gpus(const Pass *pass, const Wish *wish)
 {
@@ -282,6 +290,9 @@ static bool hold_gpus(const Pass *pass, const Wish *wish)
 		rooms_add(&rooms, entry->gpu, WITH_NO_LEASES);
 		*entry = (FreeGpu){ entry->gpu, wish, gap_end };
 	}
+	array_foreach(const Gpu, gpu, held)
+		if (rooms_door_is_taken(&rooms, gpu))
+			hold_behind_door(pass, gpu->mps_daemon, wish, gap_end);
 	return held->len > 0;
 }
 

@@ -173,6 +173,19 @@ static void warn_of_sharing(const Policy *policy, const Inventory *inventory, js
 			warnings, json_sprintf("GPU %s: %s", json_string_value(indexes), remark));
 }
 
+static void warn_of_tenants_without_shares(const Policy *policy, json_t *warnings)
+{
+	if (!policy->tenants || policy->sharing.rules->len > 0)
+		return;
+	array_foreach(const Tenant, tenant, policy->tenants)
+		if (tenant->max_memory || tenant->max_compute < 100)
+			json_array_append_new(
+				warnings,
+				json_sprintf(
+					"the tenant %s has max-memory or max-compute, which refuse it larger GPUs whole, and no GPU is in 'sharing'",
+					tenant->name));
+}
+
 json_t *policy_warnings(const Policy *policy, const Inventory *inventory)
 {
 	json_t *warnings = json_texts(policy->warnings);
@@ -189,5 +202,6 @@ json_t *policy_warnings(const Policy *policy, const Inventory *inventory)
 						  label->place, label->name)));
 	}
 	warn_of_sharing(policy, inventory, warnings);
+	warn_of_tenants_without_shares(policy, warnings);
 	return warnings;
 }

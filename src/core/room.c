@@ -101,6 +101,12 @@ static bool serves_another_user(const Rooms *rooms, const Gpu *gpu, gint64 newes
 	return false;
 }
 
+bool rooms_door_is_taken(const Rooms *rooms, const Gpu *gpu)
+{
+	return rooms->placement->portion.shared && gpu->mps_daemon &&
+	       serves_another_user(rooms, gpu, WITH_ALL_LEASES);
+}
+
 static const char *object_to_share(const Rooms *rooms, const Room *room, gint64 newest)
 {
 	const Portion *portion = &rooms->placement->portion;
@@ -201,7 +207,7 @@ static GPtrArray *match_sizes(const Rooms *rooms, const GPtrArray *gpus)
 	}
 	g_ptr_array_sort(taken, gpus_by_index);
 	if (taken->len == rooms->count && !fits_in_order(rooms, taken))
-		for (unsigned slot = 0; slot < taken->len; slot++)
+		for (unsigned slot = 0; slot < taken->len && slots[slot]; slot++)
 			taken->pdata[slot] = slots[slot]->gpu;
 	return taken;
 }

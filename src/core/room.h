@@ -29,6 +29,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rooms, rooms_clear)
 /* Adds the room on a GPU that the placement allows. If there is none, returns why. */
 const char *rooms_add(Rooms *rooms, Gpu *gpu, gint64 newest);
 
+/* Whether another user has the GPU's MPS daemon, and so keeps us from all of that one's GPUs. */
+bool rooms_door_is_taken(const Rooms *rooms, const Gpu *gpu);
+
 /* The most of them that one lease could have. */
 unsigned rooms_capacity(const Rooms *rooms);
 bool rooms_suffice(const Rooms *rooms);

@@ -89,10 +89,10 @@ char *seat_namespace(gint64 lease)
 
 char *seat_entrance(const Seat *seat, gint64 lease)
 {
-	g_autofree char *namespace = seat_namespace(lease);
+	g_autofree char *space = seat_namespace(lease);
 
 	return g_build_filename(seat->pipe_directory, seat->namespaces ? MPS_SERVER_NAME : NULL,
-				namespace, NULL);
+				space, NULL);
 }
 
 json_t *seat_pack(const Seat *seat)

@@ -130,6 +130,9 @@ void delivery_start(Broker *broker, Holding *holding, DeliveryKind kind, Connect
 
 	*delivery = (Delivery){ broker, lease->id, supervisor_prepare(broker->supervisor, lease),
 				kind, connection };
+	/* The server runs as the lease's user, who may need an ACL entry to open the cards. */
+	if (lease->seat && kind == DELIVER_NEW_LEASE)
+		holding_follow_nodes(holding);
 	if (advance(delivery, caller))
 		return;
 	g_queue_push_tail(&broker->deliveries, delivery);

@@ -5,7 +5,9 @@
 #include "daemon/job.h"
 #include "host/mps/mps.h"
 
-#define PATIENCE (5 * SECOND)
+/* Between these, MPS has as long as the processes have left. */
+#define LEAST_PATIENCE (1 * SECOND)
+#define MOST_PATIENCE (5 * SECOND)
 
 static void send_signal(const Eviction *eviction)
 {
@@ -40,12 +42,15 @@ static void on_terminated(void *data, const json_t *result, const GError *error)
 
 void eviction_signal(Eviction *eviction, int number)
 {
+	const Lease *lease = holding_lease(eviction->holding);
+	const gint64 left = lease->kill_at - g_get_monotonic_time();
+
 	eviction->number = number;
-	if (!holding_lease(eviction->holding)->seat || holding_jobs(eviction->holding)->len == 0)
+	if (!lease->seat || holding_jobs(eviction->holding)->len == 0)
 		send_signal(eviction);
 	else if (!eviction->task)
 		eviction->task = task_start(eviction->broker->host, terminate, on_terminated,
-					    eviction, PATIENCE);
+					    eviction, CLAMP(left, LEAST_PATIENCE, MOST_PATIENCE));
 }
 
 void eviction_clear(Eviction *eviction)

@@ -133,9 +133,12 @@ bool holding_restore(Broker *broker, Entry *entry, GError **error)
 	Holding *holding = holding_new(broker, g_steal_pointer(&entry->lease), entry->asker,
 				       process_find(entry->asker));
 
-	supervisor_add(broker->supervisor, holding->lease, true);
 	array_foreach(JobRecord, record, records)
 		add_job(holding, job_restore(broker, holding->lease, record));
+	supervisor_add(broker->supervisor, holding->lease, records->len > 0 || !entry->asker.pid);
+	/* The last daemon may have died while MPS kept it from sending this. */
+	if (holding->lease->seat && holding->lease->end_reason)
+		eviction_signal(&holding->eviction, SIGTERM);
 	return true;
 }
 
@@ -233,6 +236,7 @@ void holding_tell(Holding *holding, const char *format, ...)
 static json_t *describe_grant(const Holding *holding, const Grant *grant, const Caller *caller)
 {
 	const Lease *lease = holding->lease;
+	const Person *user = lease->request->user;
 	const char *unconfined = holding->broker->unconfined;
 	json_t *result = grant_to_json(grant), *warnings = json_array();
 
@@ -245,6 +249,13 @@ static json_t *describe_grant(const Holding *holding, const Grant *grant, const 
 			warnings,
 			json_string(
 				"the driver does not tell what each process uses, so no watchdog holds this share to its memory"));
+	if (caller && lease->seat && lease->seat->uid != MPS_EVERYONE && user->uid != NO_ACCOUNT &&
+	    user->uid != lease->seat->uid)
+		json_array_append_new(
+			warnings,
+			json_text_take(g_strdup_printf(
+				"this share's MPS server is %s's, and a process that becomes %s runs outside it; for that, use 'acquire' and let them 'run --lease'",
+				lease->request->asker->name, user->name)));
 	json_object_set_new(result, "warnings", warnings);
 	return result;
 }
@@ -274,6 +285,21 @@ json_t *holding_grant(Holding *holding, const Caller *caller, GError **error)
 		job_limit(job);
 	}
 	return describe_grant(holding, grant, caller);
+}
+
+bool holding_adopt(Holding *holding, pid_t pid)
+{
+	const Request *request = holding->lease->request;
+	g_autoptr(Process) process = process_open(pid, NULL);
+	const uid_t uid = process ? process_uid(process) : NO_ACCOUNT;
+
+	if (uid == NO_ACCOUNT || (uid != request->user->uid && uid != request->asker->uid))
+		return false;
+	Job *job = job_adopt(holding->broker, holding->lease, process);
+
+	if (job)
+		add_job(holding, job);
+	return job;
 }
 
 void holding_follow_nodes(Holding *holding)

@@ -48,6 +48,9 @@ json_t *holding_grant(Holding *holding, const Caller *caller, GError **error);
  */
 void holding_follow_nodes(Holding *holding);
 
+/* Makes a process of the lease's user one of its jobs, unconfined. */
+bool holding_adopt(Holding *holding, pid_t pid);
+
 bool holding_keep(Holding *holding, GError **error);
 
 /* These two may free the holding. */

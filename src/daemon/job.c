@@ -15,25 +15,46 @@ static Job *job_new(Broker *broker, const Lease *lease, const Tracker *tracker)
 	return job;
 }
 
-Job *job_start(Broker *broker, const Lease *lease, const Caller *caller, Grant *grant,
-	       GError **error)
+static Job *job_around(Broker *broker, const Lease *lease, const Tracker *tracker, Process *first,
+		       GError **error)
 {
 	if (!tally_has_room(broker->jobs_per_user, lease->request->asker->uid, error))
 		return NULL;
-	g_autoptr(Job) job =
-		job_new(broker, lease, broker->unconfined ? &tag_tracker : &cgroup_tracker);
+	Job *job = job_new(broker, lease, tracker);
 	g_autofree char *unique = protocol_token();
 
-	job->first = process_ref(caller->process);
+	job->first = process_ref(first);
+	job->output = process_output_name(first);
 	job->record = (JobRecord){
 		.lease = lease->id,
 		.name = g_strdup_printf("gpuward-" LEASE_ID "-%s", lease->id, unique),
-		.first = caller->process->id,
+		.first = first->id,
 	};
-	if (job->tracker->start(job, caller, grant, error))
+	return job;
+}
+
+Job *job_start(Broker *broker, const Lease *lease, const Caller *caller, Grant *grant,
+	       GError **error)
+{
+	g_autoptr(Job) job =
+		job_around(broker, lease, broker->unconfined ? &tag_tracker : &cgroup_tracker,
+			   caller->process, error);
+
+	if (!job || job->tracker->start(job, caller, grant, error))
 		return g_steal_pointer(&job);
 	ledger_remove_job(broker->ledger, &job->record, NULL);
 	return NULL;
+}
+
+Job *job_adopt(Broker *broker, const Lease *lease, Process *process)
+{
+	g_autoptr(Job) job = job_around(broker, lease, &tag_tracker, process, NULL);
+
+	if (!job)
+		return NULL;
+	/* It has not asked for this, so we do not know what it has for a standard error. */
+	g_clear_pointer(&job->output, g_free);
+	return ledger_put_job(broker->ledger, &job->record, NULL) ? g_steal_pointer(&job) : NULL;
 }
 
 Job *job_restore(Broker *broker, const Lease *lease, JobRecord *record)
@@ -57,6 +78,7 @@ void job_free(Job *job)
 	g_clear_pointer(&job->witness, process_unref);
 	g_clear_pointer(&job->cgroup, cgroup_free);
 	g_clear_pointer(&job->limiting, task_cancel);
+	g_free(job->output);
 	g_free(job->directory);
 	job_record_clear(&job->record);
 	g_free(job);
@@ -86,7 +108,7 @@ void job_signal(const Job *job, int number)
 
 typedef struct {
 	ProcessId process;
-	const char *line;
+	const char *output, *line;
 } Telling;
 
 static bool tell(const Host *host, void *data, json_t *result, GError **error)
@@ -94,12 +116,12 @@ static bool tell(const Host *host, void *data, json_t *result, GError **error)
 	const Telling *telling = data;
 	g_autoptr(Process) process = process_find(telling->process);
 
-	return process && process_tell(process, telling->line);
+	return process && process_tell(process, telling->output, telling->line);
 }
 
 void job_tell(const Job *job, const char *line)
 {
 	if (job->first)
-		task_start(job->broker->host, tell, NULL, &(Telling){ job->first->id, line },
-			   SECOND);
+		task_start(job->broker->host, tell, NULL,
+			   &(Telling){ job->first->id, job->output, line }, SECOND);
 }

@@ -35,6 +35,7 @@ struct Job {
 	uid_t uid, asker_uid; /* its lease's user, and who asked for that */
 	bool confined;	      /* its device filter has been read back */
 	Process *first;	      /* NULL once it has ended */
+	char *output;	      /* what that had for a standard error at the grant, if we know */
 	Cgroup *cgroup;	      /* cgroup_tracker's */
 	Process *witness;     /* tag_tracker's: one of the processes that remain */
 	char *directory;      /* of its cgroup, once job_limit has had a try */
@@ -48,6 +49,9 @@ struct Job {
 /* May add variables to the grant. */
 Job *job_start(Broker *broker, const Lease *lease, const Caller *caller, Grant *grant,
 	       GError **error);
+
+/* A job of one process, which is left where it is. NULL if it cannot be recorded. */
+Job *job_adopt(Broker *broker, const Lease *lease, Process *process);
 
 /* Takes the record's contents. */
 Job *job_restore(Broker *broker, const Lease *lease, JobRecord *record);

@@ -186,7 +186,21 @@ static bool stop(const Host *host, void *data, json_t *result, GError **error)
 	return !seat->home || mps_stop(host, seat, error);
 }
 
-/* After a failure its home stays, and the next daemon tries again. */
+/* Not while another daemon relies on a compute mode that this one may still have to put back. */
+static void stop_again(void *data)
+{
+	Control *control = data;
+
+	control->leaving = true;
+	array_foreach(const Control, other, control->supervisor->controls)
+		control->leaving &= other->leases->len == 0 || !other->seat->exclusive;
+	if (control->leaving)
+		step_soon(control->supervisor);
+	else
+		watch_time(&control->timer, g_get_monotonic_time() + CHECKUP, stop_again, control);
+}
+
+/* A failure keeps nobody from the cards. */
 static void on_stopped(void *data, const json_t *result, const GError *error)
 {
 	Control *control = data;
@@ -202,6 +216,8 @@ static void on_stopped(void *data, const json_t *result, const GError *error)
 	g_clear_pointer(&control->trouble, g_free);
 	if (control->leases->len > 0)
 		control->seat->exclusive = ((Lease *)control->leases->pdata[0])->seat->exclusive;
+	else if (error)
+		watch_time(&control->timer, g_get_monotonic_time() + CHECKUP, stop_again, control);
 	else
 		g_ptr_array_remove(supervisor->controls, control);
 	step_soon(supervisor);
@@ -221,7 +237,8 @@ static void on_step(void *data)
 			continue;
 		if (control->leaving) {
 			control->task = task_start(host, stop, on_stopped, control, PATIENCE);
-		} else if (control->due && !is_being_left(supervisor, leases->pdata[0])) {
+		} else if (control->due && leases->len > 0 &&
+			   !is_being_left(supervisor, leases->pdata[0])) {
 			control->due = false;
 			control->begun = ++supervisor->marks;
 			control->serving = ((Lease *)leases->pdata[leases->len - 1])->id;
@@ -269,6 +286,7 @@ void supervisor_add(Supervisor *supervisor, Lease *lease, bool served)
 				   ?: add_control(supervisor, seat_copy(lease->seat));
 
 	g_ptr_array_add(control->leases, lease);
+	watch_clear(&control->timer);
 	array_foreach(const GpuRef, gpu, lease->gpus)
 		if (gpu->pci && !texts_have(control->addresses, gpu->pci))
 			g_ptr_array_add(control->addresses, g_strdup(gpu->pci));
@@ -307,9 +325,10 @@ void supervisor_sweep(Supervisor *supervisor)
 void supervisor_check(Supervisor *supervisor)
 {
 	array_foreach(Control, control, supervisor->controls)
-		watch_time(&control->timer,
-			   MIN(watch_due(&control->timer), g_get_monotonic_time() + REST),
-			   look_soon, control);
+		if (control->leases->len > 0)
+			watch_time(&control->timer,
+				   MIN(watch_due(&control->timer), g_get_monotonic_time() + REST),
+				   look_soon, control);
 }
 
 gint64 supervisor_prepare(Supervisor *supervisor, const Lease *lease)

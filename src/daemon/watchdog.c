@@ -8,6 +8,7 @@
 
 #define MOMENT (100 * MILLISECOND) /* in which a short job is over, and needs no meter */
 #define STALE (5 * SECOND)
+#define REST (1 * SECOND) /* after a meter has died */
 #define KILL_GRACE (1 * SECOND)
 
 /* NVML counts a little more for a process than MPS does when it applies the limit. */
@@ -16,12 +17,18 @@
 /* A reading over the cap adds one, and one within it takes one off. */
 enum { FATAL_STRIKES = 5 };
 
-struct Watchdog {
-	Broker *broker;
+/* Each of NVIDIA's GPUs has one of its own, so that a card that hangs hides no other. */
+typedef struct {
+	Watchdog *watchdog;
 	Child *child;
-	json_t *read_at; /* for the id of each GPU that the child has: when it last told, or 0 */
 	gint64 rests_until;
 	Helper helper;
+} Meter;
+
+struct Watchdog {
+	Broker *broker;
+	GHashTable *meters; /* the ids of its GPUs to Meter */
+	json_t *read_at;    /* for the id of each of those: when it last told, or 0 */
 	Watch review;
 };
 
@@ -49,18 +56,30 @@ bool watchdog_covers(const Watchdog *watchdog, const Lease *lease)
 	return true;
 }
 
+/* One that is in no lease, but has the variables of a share of this GPU, becomes part of that. */
+static Holding *find_owner(const Broker *broker, const Gpu *gpu, pid_t pid, gint64 claim)
+{
+	Holding *around = holding_of_pid(broker, pid), *claimed = holding_by_id(broker, claim);
+
+	return around
+		       ?: claimed && has_cap_on(holding_lease(claimed), gpu) &&
+				  holding_adopt(claimed, pid)
+			  ? claimed
+			  : NULL;
+}
+
 /* Sums each client once for each lease that has it. The result maps a Holding to its bytes. */
-static GHashTable *add_up(const Broker *broker, json_t *uses)
+static GHashTable *add_up(const Broker *broker, const Gpu *gpu, json_t *uses)
 {
 	g_autoptr(GHashTable) counted =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	GHashTable *sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
 	json_each(use, uses) {
-		json_int_t pid = 0, client = 0, bytes = 0;
+		json_int_t pid = 0, client = 0, bytes = 0, claim = 0;
 
-		json_unpack(use, "[I, I, I]", &pid, &client, &bytes);
-		Holding *holding = holding_of_pid(broker, (pid_t)pid);
+		json_unpack(use, "[I, I, I, I]", &pid, &client, &bytes, &claim);
+		Holding *holding = find_owner(broker, gpu, (pid_t)pid, claim);
 
 		if (!holding ||
 		    !g_hash_table_add(counted, g_strdup_printf("%p %lld", holding, client)))
@@ -72,14 +91,14 @@ static GHashTable *add_up(const Broker *broker, json_t *uses)
 	return sums;
 }
 
-/* May free the holding. */
+/* May free the holding. A lease that is ending already loses the rest of its grace. */
 static void judge(Holding *holding, const Gpu *gpu, gint64 used)
 {
 	const Lease *lease = holding_lease(holding);
 	Share *share = lease_share(lease, gpu);
 
 	share->used = used;
-	if (share->memory == MEMORY_ANY || lease->end_reason)
+	if (share->memory == MEMORY_ANY || share->strikes == FATAL_STRIKES)
 		return;
 	if (used <= share->memory + (lease->seat ? MPS_SLACK : 0)) {
 		share->strikes -= share->strikes > 0;
@@ -102,7 +121,7 @@ static void judge(Holding *holding, const Gpu *gpu, gint64 used)
 static void take_reading(Watchdog *watchdog, const Gpu *gpu, json_t *uses)
 {
 	const Broker *broker = watchdog->broker;
-	g_autoptr(GHashTable) sums = add_up(broker, uses);
+	g_autoptr(GHashTable) sums = add_up(broker, gpu, uses);
 	g_autoptr(GPtrArray) holdings = g_ptr_array_new();
 
 	json_object_set_new(watchdog->read_at, gpu->id,
@@ -117,76 +136,114 @@ static void take_reading(Watchdog *watchdog, const Gpu *gpu, json_t *uses)
 	}
 }
 
-static void dismiss(Watchdog *watchdog)
+static void dismiss(Meter *meter)
 {
-	helper_stop_listening(&watchdog->helper);
-	g_clear_pointer(&watchdog->child, child_free);
+	helper_stop_listening(&meter->helper);
+	g_clear_pointer(&meter->child, child_free);
+}
+
+static void meter_free(Meter *meter)
+{
+	dismiss(meter);
+	helper_clear(&meter->helper);
+	g_free(meter);
 }
 
 static void on_output(void *data)
 {
-	Watchdog *watchdog = data;
+	Meter *meter = data;
+	Watchdog *watchdog = meter->watchdog;
 
-	for (json_t *line; (line = child_receive(watchdog->child)); json_decref(line))
+	for (json_t *line; (line = child_receive(meter->child)); json_decref(line))
 		array_foreach(const Gpu, gpu, watchdog->broker->pool->inventory->gpus)
 			if (text_same(gpu->id, json_get_text(line, "gpu")))
 				take_reading(watchdog, gpu, json_object_get(line, "uses"));
-	if (!watchdog->child->closed)
+	if (!meter->child->closed)
 		return;
-	say("the process that reads the GPUs' memory has died");
-	dismiss(watchdog);
-	watchdog->rests_until = g_get_monotonic_time() + STALE;
+	say("a process that reads the GPUs' memory has died");
+	dismiss(meter);
+	meter->rests_until = g_get_monotonic_time() + REST;
 }
 
-static void on_gone(void *watchdog)
+static void on_gone(void *meter)
 {
-	watchdog_review(watchdog);
+	watchdog_review(((Meter *)meter)->watchdog);
 }
 
-static GPtrArray *list_capped(const Pool *pool)
+/* The GPUs that have a capped share, as arrays of those that one meter reads. */
+static GPtrArray *group_capped(const Pool *pool)
 {
-	GPtrArray *gpus = g_ptr_array_new();
+	GPtrArray *groups = array_new(g_ptr_array_unref), *others = NULL;
 
 	array_foreach(Gpu, gpu, pool->inventory->gpus) {
 		const Lease *lease = pool_holder(pool, gpu);
+		const bool alone = gpu_is_from(gpu, VENDOR_NVIDIA);
 
-		if (lease && gpu->metered && has_cap_on(lease, gpu))
-			g_ptr_array_add(gpus, gpu);
+		if (!lease || !gpu->metered || !has_cap_on(lease, gpu))
+			continue;
+		GPtrArray *group = alone ? NULL : others;
+
+		if (!group)
+			g_ptr_array_add(groups, group = g_ptr_array_new());
+		g_ptr_array_add(group, gpu);
+		others = alone ? others : group;
 	}
-	return gpus;
+	return groups;
 }
 
-/* Keeps the entries of just these GPUs, and returns true if that changed anything. */
-static bool keep_track_of(Watchdog *watchdog, const GPtrArray *gpus)
+/* Returns false if it has to be tried again. */
+static bool start_meter(Meter *meter, const GPtrArray *gpus)
 {
-	g_autoptr(json_t) old = watchdog->read_at;
+	g_autoptr(GError) error = NULL;
 
-	watchdog->read_at = json_object();
-	array_foreach(const Gpu, gpu, gpus)
-		json_object_set_new(watchdog->read_at, gpu->id,
-				    json_incref(json_object_get(old, gpu->id))
-					    ?: json_integer(g_get_monotonic_time()));
-	return !json_equal(old, watchdog->read_at);
+	if (meter->child || meter->helper.unreaped)
+		return true;
+	if (g_get_monotonic_time() >= meter->rests_until)
+		meter->child = child_start(meter->watchdog->broker->host, meter_run, gpus, &error);
+	if (error)
+		say("%s", error->message);
+	if (meter->child)
+		helper_adopt(&meter->helper, meter->child, on_output, on_gone, meter);
+	return meter->child;
+}
+
+/* It stays until its child has been reaped, so that children never pile up. */
+static gboolean retire_unless_wanted(void *name, void *data, void *wanted)
+{
+	Meter *meter = data;
+
+	if (g_hash_table_contains(wanted, meter))
+		return false;
+	dismiss(meter);
+	return !meter->helper.unreaped;
 }
 
 static void on_review(void *data)
 {
 	Watchdog *watchdog = data;
-	g_autoptr(GPtrArray) gpus = list_capped(watchdog->broker->pool);
-	g_autoptr(GError) error = NULL;
+	g_autoptr(GPtrArray) groups = group_capped(watchdog->broker->pool);
+	g_autoptr(GHashTable) wanted = g_hash_table_new(NULL, NULL);
+	g_autoptr(json_t) read_at = watchdog->read_at;
+	const gint64 now = g_get_monotonic_time();
 
-	if (keep_track_of(watchdog, gpus))
-		dismiss(watchdog);
-	if (gpus->len == 0 || watchdog->child || watchdog->helper.unreaped)
-		return;
-	if (g_get_monotonic_time() >= watchdog->rests_until)
-		watchdog->child = child_start(watchdog->broker->host, meter_run, gpus, &error);
-	if (error)
-		say("%s", error->message);
-	if (watchdog->child)
-		helper_adopt(&watchdog->helper, watchdog->child, on_output, on_gone, watchdog);
-	else
-		watch_time(&watchdog->review, g_get_monotonic_time() + SECOND, on_review, watchdog);
+	watchdog->read_at = json_object();
+	array_foreach(const GPtrArray, gpus, groups) {
+		g_autofree char *name = gpus_list_ids(gpus);
+		Meter *meter = g_hash_table_lookup(watchdog->meters, name);
+
+		if (!meter) {
+			meter = g_memdup2(&(Meter){ watchdog }, sizeof(Meter));
+			g_hash_table_insert(watchdog->meters, g_steal_pointer(&name), meter);
+		}
+		g_hash_table_add(wanted, meter);
+		array_foreach(const Gpu, gpu, gpus)
+			json_object_set_new(watchdog->read_at, gpu->id,
+					    json_incref(json_object_get(read_at, gpu->id))
+						    ?: json_integer(now));
+		if (!start_meter(meter, gpus))
+			watch_time(&watchdog->review, now + REST, on_review, watchdog);
+	}
+	g_hash_table_foreach_remove(watchdog->meters, retire_unless_wanted, wanted);
 }
 
 void watchdog_review(Watchdog *watchdog)
@@ -199,13 +256,17 @@ void watchdog_review(Watchdog *watchdog)
 
 Watchdog *watchdog_new(Broker *broker)
 {
-	return g_memdup2(&(Watchdog){ broker, .read_at = json_object() }, sizeof(Watchdog));
+	const Watchdog watchdog = { broker,
+				    g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							  (GDestroyNotify)meter_free),
+				    json_object() };
+
+	return g_memdup2(&watchdog, sizeof(watchdog));
 }
 
 void watchdog_free(Watchdog *watchdog)
 {
-	dismiss(watchdog);
-	helper_clear(&watchdog->helper);
+	g_hash_table_unref(watchdog->meters);
 	watch_clear(&watchdog->review);
 	json_decref(watchdog->read_at);
 	g_free(watchdog);

@@ -6,8 +6,9 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "core/gpu.h"
+#include "core/grant.h"
 #include "host/discovery/nvml.h"
+#include "host/process.h"
 
 /* Takes the list, which may be NULL. */
 static void report(const Scan *scan, const Gpu *gpu, json_t *uses)
@@ -17,8 +18,12 @@ static void report(const Scan *scan, const Gpu *gpu, json_t *uses)
 
 static void add_use(json_t *uses, gint64 pid, gint64 client, gint64 bytes)
 {
-	json_array_append_new(uses, json_pack("[I, I, I]", (json_int_t)pid, (json_int_t)client,
-					      (json_int_t)bytes));
+	g_autoptr(Process) process = process_open((pid_t)pid, NULL);
+	g_autofree char *lease = process ? process_getenv_inherited(process, LEASE_VARIABLE) : NULL;
+
+	json_array_append_new(uses,
+			      json_pack("[I, I, I, I]", (json_int_t)pid, (json_int_t)client,
+					(json_int_t)bytes, (json_int_t)text_to_number(lease)));
 }
 
 /* Drivers differ in which of the lists have MPS's clients. */
@@ -44,22 +49,12 @@ static json_t *ask_nvml(const NvmlDevice *card, const Gpu *gpu)
 	return g_steal_pointer(&uses);
 }
 
-typedef struct {
-	const Scan *scan;
-	const Gpu *gpu;
-} NvidiaMeter;
-
-static void *follow_nvidia(void *data)
+static void read_nvidia(const Scan *scan, const Gpu *gpu)
 {
-	const NvidiaMeter *meter = data;
 	NvmlDevice card;
 
-	for (;; g_usleep(METER_BEAT))
-		report(meter->scan, meter->gpu,
-		       nvml_reach(meter->scan->host, meter->gpu->pci, &card, NULL)
-			       ? ask_nvml(&card, meter->gpu)
-			       : NULL);
-	return NULL;
+	report(scan, gpu,
+	       nvml_reach(scan->host, gpu->pci, &card, NULL) ? ask_nvml(&card, gpu) : NULL);
 }
 
 /* Of the lines such as "drm-resident-vram0: 12 KiB" that start with `prefix`. */
@@ -150,21 +145,15 @@ static void read_drm(const Scan *scan, const GPtrArray *gpus)
 		report(scan, gpu, json_incref(json_object_get(found, gpu->id)));
 }
 
-/* Each of NVIDIA's GPUs has a thread, so that one that hangs hides no other. */
-void meter_run(const Host *host, int fd, const void *gpus)
+void meter_run(const Host *host, int fd, const void *data)
 {
-	g_autoptr(GPtrArray) others = g_ptr_array_new();
+	const GPtrArray *gpus = data;
 	Scan scan;
 
 	scan_init(&scan, host, fd, 0);
-	array_foreach(Gpu, gpu, (const GPtrArray *)gpus)
-		if (gpu_is_from(gpu, VENDOR_NVIDIA))
-			g_thread_new("meter", follow_nvidia,
-				     g_memdup2(&(NvidiaMeter){ &scan, gpu }, sizeof(NvidiaMeter)));
-		else
-			g_ptr_array_add(others, gpu);
-	while (others->len == 0)
-		pause();
 	for (;; g_usleep(METER_BEAT))
-		read_drm(&scan, others);
+		if (gpu_is_from(gpus->pdata[0], VENDOR_NVIDIA))
+			read_nvidia(&scan, gpus->pdata[0]);
+		else
+			read_drm(&scan, gpus);
 }

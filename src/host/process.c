@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
@@ -16,8 +15,12 @@
 #define SO_PEERPIDFD 77 /* Linux 6.5 */
 #endif
 
-enum { STAT_STARTED = 22, STAT_ENVIRONMENT_END = 51 }; /* fields of /proc/PID/stat */
-enum { REAL_UID, EFFECTIVE_UID };		       /* columns of "Uid:" in /proc/PID/status */
+enum {
+	STAT_PARENT = 4,
+	STAT_STARTED = 22,
+	STAT_ENVIRONMENT_END = 51
+};				  /* fields of /proc/PID/stat */
+enum { REAL_UID, EFFECTIVE_UID }; /* columns of "Uid:" in /proc/PID/status */
 enum { EXEC_TRIES = 200, EXEC_PAUSE_US = 250 };
 
 static GString *read_entry(pid_t pid, const char *name)
@@ -162,19 +165,32 @@ uid_t process_uid(const Process *process)
 	return read_uid(process->id.pid, REAL_UID);
 }
 
-bool process_tell(const Process *process, const char *line)
+static char *name_descriptor(pid_t pid, int fd)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", pid, fd);
+
+	return g_file_read_link(path, NULL);
+}
+
+char *process_output_name(const Process *process)
+{
+	return name_descriptor(process->id.pid, STDERR_FILENO);
+}
+
+/* A program that has closed its standard error may have its data there. */
+bool process_tell(const Process *process, const char *expected, const char *line)
 {
 	enum { NO_GROUP = 65534 };
 	const uid_t uid = process_uid(process);
 	autofd int fd = (int)syscall(SYS_pidfd_getfd, process->fd, STDERR_FILENO, 0);
-	struct stat facts;
+	g_autofree char *name = name_descriptor(getpid(), fd);
 
-	if (fd < 0 || uid == (uid_t)-1 || fstat(fd, &facts) < 0)
+	if (!name || uid == (uid_t)-1)
 		return false;
 	if (geteuid() == 0 && (setgroups(0, NULL) < 0 || setgid(NO_GROUP) < 0 || setuid(uid) < 0))
 		return false;
-	/* A program that has closed its standard error may have a device there. */
-	return (!S_ISCHR(facts.st_mode) || isatty(fd)) && !S_ISBLK(facts.st_mode) &&
+	return ((expected ? g_str_equal(name, expected) : g_str_has_prefix(name, "pipe:")) ||
+		isatty(fd)) &&
 	       fd_write_all(fd, line, strlen(line));
 }
 
@@ -204,4 +220,19 @@ char *process_getenv(const Process *process, const char *name)
 		if (g_str_has_prefix(text->str + at, prefix))
 			return g_strdup(text->str + at + strlen(prefix));
 	return NULL;
+}
+
+char *process_getenv_inherited(const Process *process, const char *name)
+{
+	enum { MAX_ANCESTORS = 32 };
+	char *value = process_getenv(process, name);
+	pid_t pid = process->id.pid;
+
+	for (int i = 0;
+	     !value && i < MAX_ANCESTORS && (pid = (pid_t)read_stat(pid, STAT_PARENT)) > 1; i++) {
+		g_autoptr(Process) ancestor = process_open(pid, NULL);
+
+		value = ancestor ? process_getenv(ancestor, name) : NULL;
+	}
+	return value;
 }

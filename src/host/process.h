@@ -40,11 +40,18 @@ char *process_cgroup(const Process *process);
 /* Its real user, or -1. */
 uid_t process_uid(const Process *process);
 
+/* What its standard error leads to, or NULL. */
+char *process_output_name(const Process *process);
+
 /*
- * Writes a line to its standard error, as its user. That can block, and gives up our privileges for
- * good, so it is for a child. It needs Linux 5.6.
+ * Writes a line to its standard error, as its user, if that is a terminal or still `expected`; with
+ * NULL, a terminal or a pipe. It can block, and gives up our privileges for good, so it is for a
+ * child. It needs Linux 5.6.
  */
-bool process_tell(const Process *process, const char *line);
+bool process_tell(const Process *process, const char *expected, const char *line);
 
 /* A variable of the environment that it started with, or NULL. */
 char *process_getenv(const Process *process, const char *name);
+
+/* The same, or failing that its nearest ancestor's. */
+char *process_getenv_inherited(const Process *process, const char *name);

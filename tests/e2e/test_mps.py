@@ -35,10 +35,9 @@ def refusal_of(host, *request, status=125, **options):
     return host.gpuward("run", *SHARE, *request, "--", "true", status=status, **options).stderr
 
 
-def start_foreign(host, directory, *flags, user="root"):
-    env = {"CUDA_MPS_PIPE_DIRECTORY": str(directory)}
-    quiet = "nvidia-cuda-mps-control -d $* >/dev/null 2>&1"
-    host.execute("sh", "-c", quiet, "sh", *flags, env=env, user=user)
+def start_foreign(host, directory, user="root", **env):
+    env["CUDA_MPS_PIPE_DIRECTORY"] = str(directory)
+    host.execute("sh", "-c", "nvidia-cuda-mps-control -d >/dev/null 2>&1", env=env, user=user)
     return daemon_at(directory)
 
 
@@ -79,6 +78,12 @@ def test_f15_a_limit_reaches_its_own_gpu(make_host):
     assert "Cmd:set_default_device_pinned_mem_limit 1 3072M" in mps_log(host)
 
 
+def test_the_server_can_open_nodes_that_are_for_a_group(make_host):
+    host = sharing_host(make_host)
+    (host.root / "dev/nvidia0").chmod(0o660)
+    assert load(host, *SHARE).seen["error"] == 0
+
+
 def test_a_setting_that_does_not_take_is_a_refusal(make_host):
     host = sharing_host(make_host)
     use_program(host, 'sed "/^set_.*pinned/d" | exec $REAL "$@"')
@@ -115,6 +120,8 @@ def test_f16_nor_one_who_joins_another_s_lease(make_host):
     assert load(host, "--lease", lease, user="bob").seen["mps"]
     refusal = host.gpuward("run", "--lease", lease, "--", "true", user="root", status=125).stderr
     assert "serves only bob" in refusal
+    warning = refusal_of(host, "--for-user", "bob", user="root", status=0)
+    assert "a process that becomes bob runs outside it" in warning
 
 
 def test_f16_nor_where_the_driver_has_no_multi_user_mode(make_host):
@@ -143,7 +150,7 @@ def test_terminate_client_has_a_deadline(make_host):
     use_program(host, 'c=$(cat); case $c in term*) exec sleep 600; esac; echo "$c" | $REAL "$@"')
     job = load(host, *SHARE)
     host.gpuward("release", job.lease)
-    assert job.wait() < 0 and "no answer within 5s" in host.log.read_text()
+    assert job.wait() < 0 and "no answer within" in host.log.read_text()
 
 
 @BOTH_GENERATIONS
@@ -313,3 +320,14 @@ def test_the_administrator_s_daemons(make_host):
     os.kill(daemon, signal.SIGKILL)
     assert "new processes may run without it" in job.stderr.readline()
     assert states(host) == ["inactive", "inactive"]
+
+
+def test_one_of_those_that_would_fail_a_job_is_refused(make_host):
+    host = sharing_host(make_host, devices=cards(2))
+    pipe = host.scratch / "pipe"
+    host.set_policy(policy(daemons={"pipe-directory": str(pipe)}))
+    start_foreign(host, pipe, CUDA_VISIBLE_DEVICES=host.gpus()[1]["id"])
+    assert "was started without GPU-" in refusal_of(host, "--match", "index == 0")
+    env = {"CUDA_MPS_PIPE_DIRECTORY": str(pipe)}
+    assert hear(host.popen("gpuward-sim-load", "1G", env=env, user="carol"))["mps"]
+    assert "serves user 2003 just now" in refusal_of(host, "--match", "index == 1")

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import finish, until
+from harness import finish, is_alive, until
 from hosts import GIB, amd, host_of, intel, nvidia, slices
 from sharing import OUT_OF_MEMORY, cards, end, hear, lease_of, load, policy, sharing_host, states
 
@@ -96,6 +96,51 @@ def test_all_the_jobs_of_a_lease_count_after_a_restart(make_host):
     until(lambda: not host.leases())
     refusal = host.gpuward("run", "--lease", lease, "--", "true", status=125).stderr
     assert "has ended (over-memory: its processes used 1400 MiB" in refusal
+
+
+def test_so_does_a_process_that_only_has_its_variables(make_host):
+    host = sharing_host(make_host)
+    env = host.json("acquire", "--time", "1h", "--memory", "1G")["env"]
+    stranger = host.popen("gpuward-sim-load", "5G", env={"GPUWARD_LEASE": "1"}, user="bob")
+    assert hear(stranger)["error"] == 0
+    first = host.popen("gpuward-sim-load", "700M", env=env)
+    until(lambda: host.leases()[0]["gpus"][0]["memory-used-bytes"] == 700 << 20)
+    second = host.popen("gpuward-sim-load", "700M", env=env)
+    assert first.wait(30) < 0 and second.wait(30) < 0 and stranger.poll() is None
+
+
+def test_and_without_root_one_that_has_dropped_them(make_host):
+    host = make_host(host_of(*cards()), daemon=False)
+    host.set_policy(policy())
+    host.env["GPUWARD_SOCKET"] = str(host.scratch / "own")
+    script = "env -i GPUWARD_SIM_HOST=$GPUWARD_SIM_HOST $(command -v LOAD) 5G; :"
+    job = load(host, "--memory", "1G", script=script)
+    until(lambda: not is_alive(job.seen["pid"]))
+    assert job.seen["error"] == 0 and job.wait() < 0
+
+
+def test_grace_is_no_licence(make_host):
+    host = sharing_host(make_host, policy("time-slice"))
+    script = "trap 'LOAD 5G' TERM; LOAD 1M & wait"
+    job = load(host, "--memory", "1G", script=script)
+    host.gpuward("release", "--grace", "10m", job.lease)
+    assert "used 5120 MiB" in host.status()["ended"][0]["note"]
+
+
+def test_a_warning_never_lands_in_a_job_s_data(make_host):
+    host = sharing_host(make_host)
+    job = load(host, "--memory", "1G", script=f"exec 2>data; {TWO_OF_700}")
+    assert job.wait(30) < 0 and "gpuward" not in (host.scratch / "data").read_text()
+
+
+def test_a_card_that_hangs_hides_no_other(make_host):
+    host = sharing_host(make_host, devices=cards(2))
+    first = load(host, "--memory", "15G")
+    until(lambda: lease_of(host, first)["gpus"][0]["memory-used-bytes"])
+    second = load(host, "--memory", "1G", script=f"LOAD 1M & read _; {TWO_OF_700}")
+    host.change(host_of(cards(nvml="hangs")[0], cards(2)[1]))
+    print(file=second.stdin, flush=True)
+    assert second.wait(30) < 0
 
 
 def test_the_kernel_holds_the_limit_where_the_driver_can(make_host):

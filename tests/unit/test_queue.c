@@ -113,6 +113,8 @@ static const struct story {
 	  "a:2,s1G b:1,s1G c:2,s1G d:1,s1G", "a01 b2 c01 d2" },
 	{ "one-user-at-a-foreign-daemon", 2, MPS("daemons: {pipe-directory: /p}"),
 	  "a:1,s12G a:1,s12G b:1,s1G -1 -2", "a0 a1 b0" },
+	{ "nor-does-that-user-starve-the-next", 2, MPS("daemons: {pipe-directory: /p}"),
+	  "a:1,s1G b:1,s1G a:1,s1G -1 -2", "a0 b0 a0" },
 	{ "a-foreign-daemon-for-each", 2,
 	  MPS("daemons: [{pipe-directory: /p, gpus: GPU-0, user: b}, {pipe-directory: /q}]"),
 	  "a:1,s1G b:1,s1G", "a1 b0" },

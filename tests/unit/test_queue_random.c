@@ -164,8 +164,8 @@ static void check_grant(const World *world, const Rules *rules, const Lease *gra
 	g_assert_true(granted->gpus->len == request->count ||
 		      (!request->count && granted->gpus->len));
 	g_assert_true(!wants_low(rules, request) || granted->gpus->len <= rules->cap);
-	g_assert_cmpuint(by_tenant, <=, CARD * rules->max_gpus[t]);
-	g_assert_cmpuint(by_user, <=, CARD * rules->per_user[t]);
+	g_assert_cmpuint(by_tenant, <=, (guint64)CARD * rules->max_gpus[t]);
+	g_assert_cmpuint(by_user, <=, (guint64)CARD * rules->per_user[t]);
 	if (rules->hours[t])
 		g_assert_cmpint(granted->deadline, <=,
 				world->now + rules->hours[t] * G_TIME_SPAN_HOUR);

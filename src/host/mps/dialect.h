@@ -21,7 +21,8 @@ typedef struct {
 
 extern const Dialect mps_v2, mps_v3;
 
-bool mps_v2_is_in_fault(const Seat *seat);
+/* Fails if a new client of the seat would be turned away by the server, or kept waiting. */
+bool mps_v2_check_server(const Seat *seat, GError **error);
 
 /* program.c: */
 

@@ -174,22 +174,40 @@ static void plan_clear(Plan *plan)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 
-static bool check_foreign(const Seat *seat, GError **error)
+/* Only a choice by UUIDs, which may be cut short, can be told from here. */
+static bool has_gpu(const char *devices, const GpuRef *gpu)
 {
-	if (!find_daemon(seat))
+	g_auto(GStrv) names = g_strsplit(devices ?: "0", ",", -1);
+
+	for (char **name = names; *name; name++)
+		if (!g_str_has_prefix(*name, "GPU-") || g_str_has_prefix(gpu->id, *name))
+			return true;
+	return false;
+}
+
+static bool check_foreign(const Seat *seat, const Lease *newest, GError **error)
+{
+	g_autoptr(Process) daemon = process_open(find_daemon(seat), NULL);
+
+	if (!daemon)
 		return fail(error, ERROR_FAILED, "no MPS daemon answers in %s",
 			    seat->pipe_directory);
-	return !mps_v2_is_in_fault(seat) ||
-	       fail(error, ERROR_FAILED,
-		    "the MPS server in %s is in a fault until its clients have ended",
-		    seat->pipe_directory);
+	g_autofree char *devices = process_getenv(daemon, "CUDA_VISIBLE_DEVICES");
+
+	array_foreach(const GpuRef, gpu, newest->gpus)
+		if (!has_gpu(devices, gpu))
+			return fail(
+				error, ERROR_FAILED,
+				"the MPS daemon in %s was started without %s; say which it has under 'gpus' in the policy",
+				seat->pipe_directory, gpu->id);
+	return mps_v2_check_server(seat, error);
 }
 
 bool mps_ensure(const Host *host, const Seat *seat, const GPtrArray *leases, MpsRepairs *repairs,
 		GError **error)
 {
 	if (!seat->home)
-		return check_foreign(seat, error);
+		return check_foreign(seat, leases->pdata[leases->len - 1], error);
 	g_auto(Plan) plan = plan_new(seat, leases);
 
 	if (!make_home(&plan, error) ||

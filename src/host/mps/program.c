@@ -6,18 +6,19 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "core/grant.h"
 #include "host/mps/dialect.h"
 
 enum { MAX_QUOTED = 200 };
 
-/* Whoever started our daemon may have had limits or a choice of GPUs in theirs. */
+/* Whoever started our daemon may have had a lease, limits or a choice of GPUs in theirs. */
 static char **make_environment(const Seat *seat, const char *devices)
 {
 	g_auto(GStrv) names = g_listenv();
 	char **environment = g_get_environ();
 
 	for (char **name = names; *name; name++)
-		if (g_str_has_prefix(*name, "CUDA_"))
+		if (g_str_has_prefix(*name, "CUDA_") || g_str_equal(*name, LEASE_VARIABLE))
 			environment = g_environ_unsetenv(environment, *name);
 	environment = g_environ_setenv(environment, "CUDA_MPS_PIPE_DIRECTORY", seat->pipe_directory,
 				       TRUE);

@@ -40,11 +40,23 @@ static bool is_in(const Seat *seat, pid_t server, const char *state)
 	return answer && strcasestr(answer, state);
 }
 
-bool mps_v2_is_in_fault(const Seat *seat)
+bool mps_v2_check_server(const Seat *seat, GError **error)
 {
 	const pid_t server = find_server(seat, NULL);
+	g_autoptr(Process) process = server > 0 ? process_open(server, NULL) : NULL;
+	g_autofree char *clients =
+		process ? ask_that(seat, NULL, "get_client_list %d", server) : NULL;
 
-	return server > 0 && is_in(seat, server, "FAULT");
+	if (!clients || !g_ascii_isdigit(*clients))
+		return true;
+	if (is_in(seat, server, "FAULT"))
+		return fail(error, ERROR_FAILED,
+			    "the MPS server in %s is in a fault until its clients have ended",
+			    seat->pipe_directory);
+	return process_uid(process) == (seat->uid == MPS_EVERYONE ? 0 : seat->uid) ||
+	       fail(error, ERROR_FAILED,
+		    "the MPS daemon in %s serves user %u just now, and would keep others waiting",
+		    seat->pipe_directory, process_uid(process));
 }
 
 static pid_t start_server(const Plan *plan, GError **error)

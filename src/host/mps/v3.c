@@ -82,15 +82,15 @@ static bool ensure_namespace(const Seat *seat, const Lease *lease, char **known,
 		mps_put_memory(seat, ask, get_memory, set_memory, memory, error));
 }
 
-static bool is_needed(const Plan *plan, const char *namespace)
+static bool is_needed(const Plan *plan, const char *space)
 {
 	array_foreach(const Lease, lease, plan->leases) {
 		g_autofree char *name = seat_namespace(lease->id);
 
-		if (g_str_equal(name, namespace))
+		if (g_str_equal(name, space))
 			return true;
 	}
-	return g_str_equal(namespace, "default");
+	return g_str_equal(space, "default");
 }
 
 static bool serve(const Plan *plan, MpsRepairs *repairs, GError **error)
