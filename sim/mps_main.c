@@ -40,6 +40,15 @@ static char **list_devices(void)
 	return g_strsplit(g_getenv("CUDA_VISIBLE_DEVICES") ?: all->str, ",", -1);
 }
 
+/* For as long as the process lives. */
+static bool take_lock(void)
+{
+	g_autofree char *path = g_build_filename(mps_pipe_directory(), "control_lock", NULL);
+	const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+
+	return fd >= 0 && fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0;
+}
+
 static int be_daemon(bool forks, bool multi_user, bool v3)
 {
 	static Daemon daemon;
@@ -63,7 +72,7 @@ static int be_daemon(bool forks, bool multi_user, bool v3)
 			   .defaults = { 100, json_object() },
 			   .peers = g_ptr_array_new(),
 			   .namespaces = g_ptr_array_new() };
-	if (daemon.listener < 0 || !fd_write_all(ready[1], &word, 1))
+	if (daemon.listener < 0 || !take_lock() || !fd_write_all(ready[1], &word, 1))
 		return EXIT_FAILURE;
 	daemon_log("Starting control daemon in %s", mps_pipe_directory());
 	daemon_serve(&daemon);

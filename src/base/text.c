@@ -38,6 +38,14 @@ char *text_printable(const char *text)
 	return g_string_free(out, FALSE);
 }
 
+void text_set(char **field, const char *text)
+{
+	char *copy = g_strdup(text);
+
+	g_free(*field);
+	*field = copy;
+}
+
 char *text_shorten(const char *text, size_t limit)
 {
 	static const char cut[] = "...";

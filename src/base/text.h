@@ -17,6 +17,9 @@
 /* A copy with control characters, invisible marks and invalid bytes spelt out as escapes. */
 char *text_printable(const char *text);
 
+/* Replaces an owned text with a copy of `text`. Either may be NULL. */
+void text_set(char **field, const char *text);
+
 /* A copy in valid UTF-8, of at most `limit` bytes; a cut is marked with "...". */
 char *text_shorten(const char *text, size_t limit);
 

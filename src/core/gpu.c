@@ -107,8 +107,8 @@ Gpu *gpu_new_part(const Gpu *card)
 	g_autoptr(json_t) packed = gpu_pack(card);
 	Gpu *part = gpu_unpack(packed);
 
-	gpu_set(&part->parent, card->id);
-	gpu_set(&part->part_of, card->part_of ?: card->pci);
+	text_set(&part->parent, card->id);
+	text_set(&part->part_of, card->part_of ?: card->pci);
 	part->memory_bytes = part->reserved_bytes = UNKNOWN;
 	part->limitable = false;
 	g_ptr_array_set_size(part->nodes, 0);
@@ -142,19 +142,11 @@ bool gpu_is_from(const Gpu *gpu, const char *vendor)
 	return g_strcmp0(gpu->vendor, vendor) == 0;
 }
 
-void gpu_set(char **field, const char *text)
-{
-	char *copy = g_strdup(text);
-
-	g_free(*field);
-	*field = copy;
-}
-
 void gpu_set_fault(Gpu *gpu, const char *format, ...)
 {
 	g_autofree char *fault = FORMAT_ARGUMENTS(format);
 
-	gpu_set(&gpu->fault, fault);
+	text_set(&gpu->fault, fault);
 }
 
 const char *gpu_model(const Gpu *gpu)
@@ -205,7 +197,7 @@ static void read_field(Gpu *gpu, const struct field *field, const json_t *packed
 	void *member = G_STRUCT_MEMBER_P(gpu, field->offset);
 
 	if (field->kind == TEXT)
-		gpu_set(member, json_get_text(packed, field->key));
+		text_set(member, json_get_text(packed, field->key));
 	else if (field->kind == NUMBER)
 		*(gint64 *)member = json_get_number(packed, field->key);
 	else

@@ -82,8 +82,6 @@ char *gpu_address_id(const char *pci);
 bool gpu_id_is_address(const char *id);
 bool gpu_is_from(const Gpu *gpu, const char *vendor);
 
-/* Replaces one of a GPU's texts with a copy of `text`. */
-void gpu_set(char **field, const char *text);
 void gpu_set_fault(Gpu *gpu, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Its name, or failing that its vendor's. */

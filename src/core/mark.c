@@ -1,6 +1,7 @@
 #include "core/mark.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/units.h"
 
 Mark *mark_new(MarkKind kind, GpuRef *gpu, const char *reason, gint64 since)
@@ -24,7 +25,7 @@ static void apply(const Mark *mark, Gpu *gpu)
 
 	if (mark->kind == MARK_DRAIN) {
 		gpu->drained = true;
-		gpu_set(&gpu->drain_reason, mark->reason);
+		text_set(&gpu->drain_reason, mark->reason);
 	} else if (!gpu->past_fault) {
 		gpu->past_fault =
 			g_strdup_printf("%s, at %s; see 'dmesg', reset the card or reboot, "
@@ -37,8 +38,8 @@ void marks_apply(const GPtrArray *marks, Inventory *inventory)
 {
 	array_foreach(Gpu, gpu, inventory->gpus) {
 		gpu->drained = false;
-		gpu_set(&gpu->drain_reason, NULL);
-		gpu_set(&gpu->past_fault, NULL);
+		text_set(&gpu->drain_reason, NULL);
+		text_set(&gpu->past_fault, NULL);
 		array_foreach(const Mark, mark, marks)
 			if (gpu_ref_overlaps(mark->gpu, gpu))
 				apply(mark, gpu);

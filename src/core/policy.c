@@ -136,16 +136,16 @@ void policy_apply(const Policy *policy, Inventory *inventory)
 {
 	array_foreach(Gpu, gpu, inventory->gpus) {
 		g_ptr_array_set_size(gpu->labels, 0);
-		gpu_set(&gpu->delegate, NULL);
-		gpu_set(&gpu->doubt, NULL);
+		text_set(&gpu->delegate, NULL);
+		text_set(&gpu->doubt, NULL);
 		gpu->ignored = patterns_match(policy->ignored, gpu);
 		array_foreach(const Label, label, policy->labels) {
 			if (gpu->ignored || (!label->all && !patterns_match(label->patterns, gpu)))
 				continue;
 			g_ptr_array_add(gpu->labels, g_strdup(label->name));
-			gpu_set(&gpu->delegate, gpu->delegate ?: label->delegate);
+			text_set(&gpu->delegate, gpu->delegate ?: label->delegate);
 		}
-		gpu_set(&gpu->doubt, doubt_about(policy, gpu));
+		text_set(&gpu->doubt, doubt_about(policy, gpu));
 		sharing_apply(&policy->sharing, gpu);
 	}
 }

@@ -417,7 +417,7 @@ static bool read_mps_daemon(MpsDaemon *daemon, const YamlNode *section, GError *
 	daemon->user = root ? NULL : g_strdup(user->text);
 	daemon->multi_user = read_flag(policy_value(section, "multi-user"));
 	if (socket)
-		gpu_set(&daemon->socket, socket->text);
+		text_set(&daemon->socket, socket->text);
 	if (daemon->multi_user && !root)
 		return yaml_fail(error, user, "only root's control daemon can be multi-user");
 	return read_directory(policy_value(section, "pipe-directory"), &daemon->pipe_directory,

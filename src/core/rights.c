@@ -117,14 +117,14 @@ bool rights_assign_tenant(const Policy *policy, Request *request, GError **error
 	if (launches && request->user->uid == 0)
 		return fail(error, ERROR_DENIED, "a launcher may not ask for root");
 	if (!request->as_tenant && needs_no_tenant(policy, request->user)) {
-		gpu_set(&request->tenant, NULL);
+		text_set(&request->tenant, NULL);
 		return true;
 	}
 	const Tenant *tenant = (request->as_tenant ? check_tenant : choose_tenant)(policy, request,
 										   launcher, error);
 
 	if (tenant)
-		gpu_set(&request->tenant, tenant->name);
+		text_set(&request->tenant, tenant->name);
 	return tenant;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/sharing_state.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "core/room.h"
 #include "host/mps/mps.h"
 
@@ -45,7 +46,7 @@ bool sharing_inspect(const Broker *broker)
 		const char *fault = needs_mps ? g_hash_table_lookup(faults, gpu->mps_daemon) : NULL;
 
 		changed |= g_strcmp0(fault, gpu->mps_fault) != 0;
-		gpu_set(&gpu->mps_fault, fault);
+		text_set(&gpu->mps_fault, fault);
 	}
 	return changed;
 }

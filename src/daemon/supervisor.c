@@ -153,7 +153,7 @@ static void note_outcome(Control *control, const json_t *result, const GError *e
 		tell_served(control, "its MPS server was restarted after a client's fault", lost);
 	else if (!error && control->trouble)
 		tell_served(control, "MPS was in trouble, and works again", "");
-	gpu_set(&control->trouble, error ? error->message : NULL);
+	text_set(&control->trouble, error ? error->message : NULL);
 	if (!error)
 		control->served = control->serving;
 }

@@ -1,6 +1,7 @@
 #include "fixtures.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 static void add_node(Gpu *gpu, const char *prefix, unsigned number)
 {
@@ -18,9 +19,9 @@ Inventory *some_gpus(unsigned count)
 		g_autofree char *id = g_strdup_printf("GPU-%u", i);
 		Gpu *gpu = gpu_new(pci);
 
-		gpu_set(&gpu->id, id);
-		gpu_set(&gpu->name, "Tesla M60");
-		gpu_set(&gpu->vendor, "NVIDIA");
+		text_set(&gpu->id, id);
+		text_set(&gpu->name, "Tesla M60");
+		text_set(&gpu->vendor, "NVIDIA");
 		gpu->memory_bytes = 16384 * MEBIBYTE;
 		gpu->reserved_bytes = 384 * MEBIBYTE;
 		add_node(gpu, "/dev/nvidia", count - 1 - i);

@@ -1,4 +1,5 @@
 
+#include "base/text.h"
 #include "core/grant.h"
 
 #include "fixtures.h"
@@ -27,7 +28,7 @@ static void test_lease_follows_a_card_that_changes_its_id(void)
 		Inventory *later = some_gpus(2);
 		Gpu *nameless = known_first ? later->gpus->pdata[1] : gpu_at(pool, 1);
 
-		gpu_set(&nameless->id, "pci-0000:01:00.0");
+		text_set(&nameless->id, "pci-0000:01:00.0");
 		g_autoptr(Lease) lease = lease_one(pool, 1, "alice");
 
 		pool_set_inventory(pool, later);
@@ -42,8 +43,8 @@ static void test_lease_follows_a_card_that_moves(void)
 	g_autoptr(Lease) lease = lease_one(pool, 0, "alice");
 	Inventory *later = some_gpus(2);
 
-	gpu_set(&((Gpu *)later->gpus->pdata[0])->id, "GPU-1");
-	gpu_set(&((Gpu *)later->gpus->pdata[1])->id, "GPU-0");
+	text_set(&((Gpu *)later->gpus->pdata[0])->id, "GPU-1");
+	text_set(&((Gpu *)later->gpus->pdata[1])->id, "GPU-0");
 	pool_set_inventory(pool, later);
 	g_assert_null(pool_holder(pool, gpu_at(pool, 0)));
 	g_assert_true(pool_holder(pool, gpu_at(pool, 1)) == lease);
@@ -67,7 +68,7 @@ static void test_selection(gconstpointer data)
 	g_autoptr(Pool) pool = pool_of(4);
 
 	if (row->nameless)
-		gpu_set(&gpu_at(pool, 1)->id, "pci-0000:01:00.0");
+		text_set(&gpu_at(pool, 1)->id, "pci-0000:01:00.0");
 	g_autoptr(Lease) lease = lease_one(pool, 1, "alice");
 
 	g_ptr_array_add(lease->gpus, gpu_ref_to(gpu_at(pool, 3)));

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "core/pattern.h"
 #include "fixtures.h"
 
@@ -36,8 +37,8 @@ static void test_verdict(gconstpointer data)
 	g_autoptr(Pattern) pattern = pattern_parse(row->pattern, &error);
 	Gpu *gpu = inventory->gpus->pdata[0];
 
-	gpu_set(&gpu->name, "Tesla M60 [GRID, 2]");
-	gpu_set(&gpu->driver_version, "515.48.07");
+	text_set(&gpu->name, "Tesla M60 [GRID, 2]");
+	text_set(&gpu->driver_version, "515.48.07");
 	gpu->memory_bytes = 7680LL << 20;
 	gpu->numa = 0;
 	g_assert_no_error(error);

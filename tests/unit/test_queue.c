@@ -199,7 +199,7 @@ static void play(World *world, const char *step, Request **last, GString *outcom
 		Gpu *gpu = world->pool->inventory->gpus->pdata[text_to_number(step + 1)];
 
 		gpu->drained = *step == 'd';
-		gpu_set(&gpu->fault, *step == 'b' ? "broken" : NULL);
+		text_set(&gpu->fault, *step == 'b' ? "broken" : NULL);
 		world_review(world, NULL);
 	}
 }
@@ -227,7 +227,7 @@ static void test_the_scarcer_model_is_spared(void)
 {
 	Pool *pool = pool_of(3);
 
-	gpu_set(&((Gpu *)pool->inventory->gpus->pdata[0])->name, "H100");
+	text_set(&((Gpu *)pool->inventory->gpus->pdata[0])->name, "H100");
 	g_autoptr(World) world = world_new(pool, "");
 
 	world_ask(world, request_by("a", 1), NULL);

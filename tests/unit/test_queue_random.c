@@ -209,7 +209,7 @@ static void change(World *world, Rules *rules, GRand *random)
 	const int fate = g_rand_int_range(random, 0, 6);
 	unsigned still_possible = 0;
 
-	gpu_set(&gpu->fault, fate == 0 ? "broken" : NULL);
+	text_set(&gpu->fault, fate == 0 ? "broken" : NULL);
 	gpu->drained = fate == 1;
 	array_foreach(const Request, request, world->waiting)
 		still_possible += can_be_met(world, rules, request);

@@ -1,4 +1,5 @@
 #include "base/array.h"
+#include "base/text.h"
 #include "core/topology.h"
 #include "fixtures.h"
 
@@ -21,8 +22,8 @@ static void test_pair(gconstpointer data)
 	g_autoptr(Inventory) inventory = some_gpus(2);
 	Gpu *left = inventory->gpus->pdata[0], *right = inventory->gpus->pdata[1];
 
-	gpu_set(&left->location, row->left);
-	gpu_set(&right->location, row->right);
+	text_set(&left->location, row->left);
+	text_set(&right->location, row->right);
 	left->numa = row->left_numa;
 	right->numa = row->right_numa;
 	g_assert_cmpint(topology_link(left, right).kind, ==, row->kind);
@@ -98,7 +99,7 @@ static void test_a_large_host(void)
 	g_autoptr(Inventory) inventory = some_gpus(200);
 
 	for (unsigned i = 192; i < 200; i++)
-		gpu_set(&((Gpu *)inventory->gpus->pdata[i])->fabric, "hive");
+		text_set(&((Gpu *)inventory->gpus->pdata[i])->fabric, "hive");
 	topology_choose(inventory->gpus, 8);
 	array_foreach(const Gpu, gpu, inventory->gpus)
 		g_assert_cmpstr(gpu->fabric, ==, "hive");
@@ -109,9 +110,9 @@ static void test_one_vendor_goes_before_any_link(void)
 	g_autoptr(Inventory) inventory = some_gpus(3);
 	Gpu **gpus = (Gpu **)inventory->gpus->pdata;
 
-	gpu_set(&gpus[1]->vendor, VENDOR_AMD);
-	gpu_set(&gpus[0]->location, "pci0000:00/a/b/");
-	gpu_set(&gpus[1]->location, "pci0000:00/a/b/");
+	text_set(&gpus[1]->vendor, VENDOR_AMD);
+	text_set(&gpus[0]->location, "pci0000:00/a/b/");
+	text_set(&gpus[1]->location, "pci0000:00/a/b/");
 	g_assert_cmphex(choose(inventory->gpus, 2), ==, 0x5);
 }
 

@@ -2,6 +2,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "host/discovery/drm.h"
 #include "host/discovery/kfd.h"
@@ -117,7 +118,7 @@ static void read_id(const Card *card, const KfdNode *node)
 	g_autofree char *id = g_strdup_printf("GPU-%016" G_GINT64_MODIFIER "x", unique);
 
 	if (unique)
-		gpu_set(&card->gpu->id, id);
+		text_set(&card->gpu->id, id);
 }
 
 static void read_card(Card *card)

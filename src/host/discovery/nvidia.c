@@ -56,7 +56,7 @@ static void read_card(Card *card)
 	gpu->driver_version = read_driver_version(card->scan);
 	gpu->name = find_value(information, "Model:");
 	if (uuid)
-		gpu_set(&gpu->id, uuid);
+		text_set(&gpu->id, uuid);
 	if (text_to_number(minor) >= 0)
 		nvidia_add_card_nodes(card, text_to_number(minor));
 	check_procfs_is_enough(card);

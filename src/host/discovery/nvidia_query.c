@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "core/topology.h"
 #include "host/discovery/nvidia.h"
@@ -13,7 +14,7 @@ static void read_text(NvmlDevice *device, const char *function, char **field)
 	g_autofree char *text = nvml_text(device, function);
 
 	if (text)
-		gpu_set(field, text);
+		text_set(field, text);
 }
 
 static char *read_choice(NvmlDevice *device, const char *function, const char *const *choices)
@@ -76,7 +77,7 @@ static void read_links(const Card *card, NvmlDevice *device)
 		g_autofree char *peer = nvml_link_peer(device, link);
 
 		if (leads_to_switch(card, device, link, peer))
-			gpu_set(&card->gpu->fabric, FABRIC_NVSWITCH);
+			text_set(&card->gpu->fabric, FABRIC_NVSWITCH);
 		else if (peer)
 			g_ptr_array_add(card->gpu->peers, g_steal_pointer(&peer));
 	}
@@ -108,7 +109,7 @@ static void read_slices(Card *card, NvmlDevice *device)
 {
 	const gint64 count = nvml_number(device, "MaxMigDeviceCount");
 
-	gpu_set(&card->gpu->fault, NULL);
+	text_set(&card->gpu->fault, NULL);
 	for (unsigned index = 0; index < MIN(count, MAX_SLICES); index++) {
 		NvmlDevice handle;
 		const NvmlCode code = nvml_open_slice(device, index, &handle);
@@ -139,7 +140,7 @@ static void read_card(Card *card, NvmlDevice *device)
 
 	if (minor != UNKNOWN) {
 		nvidia_add_card_nodes(card, minor);
-		gpu_set(&card->gpu->fault, NULL);
+		text_set(&card->gpu->fault, NULL);
 	}
 	read_attributes(device, card->gpu);
 	read_for_sharing(device, card->gpu);
@@ -187,9 +188,9 @@ void nvidia_query(Card *card)
 		read_card(card, &device);
 	if (device.trouble) {
 		g_ptr_array_set_size(card->parts, 0);
-		gpu_set(&card->gpu->fault, device.trouble == CODE_GPU_IS_LOST
-						   ? "it is lost, having fallen off the bus"
-						   : "its driver asks for a reset");
+		text_set(&card->gpu->fault, device.trouble == CODE_GPU_IS_LOST
+						    ? "it is lost, having fallen off the bus"
+						    : "its driver asks for a reset");
 		card->gpu->lost = true;
 	} else if (!card->gpu->fault && code != CODE_SUCCESS && code != CODE_NO_PERMISSION &&
 		   code != CODE_FUNCTION_NOT_FOUND) {

@@ -20,7 +20,18 @@ static const Dialect *dialect_of(const Seat *seat)
 	return seat->namespaces ? &mps_v3 : &mps_v2;
 }
 
-/* Anyone may write to MPS's own pid file. */
+/* Anyone may write to MPS's own pid file. The daemon holds this lock, whoever made its socket. */
+static pid_t find_lock_holder(const char *pipe_directory)
+{
+	g_autofree char *path = g_build_filename(pipe_directory, "control_lock", NULL);
+	autofd int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type == F_WRLCK
+		       ? MAX(lock.l_pid, 0)
+		       : 0;
+}
+
 struct ucred mps_listener(const char *pipe_directory, const char *socket_name)
 {
 	autofd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -32,6 +43,8 @@ struct ucred mps_listener(const char *pipe_directory, const char *socket_name)
 	if (length < sizeof(address.sun_path) &&
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	if (peer.pid)
+		peer.pid = find_lock_holder(pipe_directory) ?: peer.pid;
 	return peer;
 }
 

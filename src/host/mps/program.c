@@ -124,11 +124,11 @@ static gint64 parse_memory(const char *answer)
 	return bytes;
 }
 
-/* It reads 20000M back as "19G", so a limit is rounded up to what it can tell exactly. */
+/* It reads 20000M back as "19G", so a limit is rounded up to whole GiB. */
 bool mps_put_memory(const Seat *seat, MpsAsk ask, const char *get, const char *set, gint64 bytes,
 		    GError **error)
 {
-	const gint64 unit = bytes >= 1024 * MEBIBYTE ? 1024 * MEBIBYTE : MEBIBYTE;
+	const gint64 unit = 1024 * MEBIBYTE;
 	const gint64 rounded = (bytes + unit - 1) / unit * unit;
 	g_autofree char *command =
 		g_strdup_printf("%s%" G_GINT64_FORMAT "M", set, rounded / MEBIBYTE);
