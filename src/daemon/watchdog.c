@@ -246,11 +246,20 @@ static void on_review(void *data)
 	g_hash_table_foreach_remove(watchdog->meters, retire_unless_wanted, wanted);
 }
 
+static bool has_shares(const Pool *pool)
+{
+	array_foreach(const Lease, lease, pool->leases)
+		if (lease->shares)
+			return true;
+	return false;
+}
+
 void watchdog_review(Watchdog *watchdog)
 {
 	const gint64 soon = g_get_monotonic_time() + MOMENT;
 
-	if (watch_due(&watchdog->review) > soon)
+	if ((g_hash_table_size(watchdog->meters) > 0 || has_shares(watchdog->broker->pool)) &&
+	    watch_due(&watchdog->review) > soon)
 		watch_time(&watchdog->review, soon, on_review, watchdog);
 }
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROBE, PYTHON, finish, opened, until
+from sharing import assert_all_is_stopped, hear, mps_log, policy, sharing_host
 
 # The system calls by which the daemon, or a client, changes something that outlives it.
 DAEMON_STEPS = ["accept4", "pwrite64", "setxattr", "mkdirat", "bpf", "write", "sendto", "unlinkat"]
@@ -147,6 +148,32 @@ def test_the_daemon_killed_at_each_step(host, call):
         if survived:
             break
     assert count > 1
+
+
+@pytest.mark.parametrize("call", ["clone", "sendto"])
+def test_the_daemon_killed_at_each_step_of_a_share(make_host, call):
+    """The job is under MPS, and the daemon and the compute mode go with it."""
+    host = sharing_host(make_host, policy(set_compute_mode=True))
+    for count in itertools.count(1):
+        host.gpus()
+        tracer = subprocess.Popen([*strace_killing(call, count), "-p", str(host.daemon.pid)])
+        until(lambda: is_traced(host.daemon.pid))
+        script = """set -e
+            id=$(gpuward acquire --time 1h --shared)
+            gpuward run --lease $id -- gpuward-sim-load --busy 1M | (head -1; gpuward release $id)
+        """
+        client = host.popen("sh", "-c", script)
+        until(lambda: client.poll() is not None or host.daemon.poll() is not None)
+        survived = host.daemon.poll() is None
+        host.restart_daemon()
+        tracer.wait()
+        assert hear(client)["mps"]
+        finish(client)
+        assert_all_is_stopped(host)
+        until(lambda: host.gpus()[0]["compute-mode"] == "Default")
+        if survived:
+            break
+    assert count > 1 and "in a fault" not in mps_log(host)
 
 
 @pytest.mark.parametrize("call", CLIENT_STEPS)
