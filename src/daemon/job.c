@@ -24,7 +24,7 @@ static Job *job_around(Broker *broker, const Lease *lease, const Tracker *tracke
 	g_autofree char *unique = protocol_token();
 
 	job->first = process_ref(first);
-	job->output = process_output_name(first);
+	job->output = lease->shares ? process_output_name(first) : NULL;
 	job->record = (JobRecord){
 		.lease = lease->id,
 		.name = g_strdup_printf("gpuward-" LEASE_ID "-%s", lease->id, unique),
