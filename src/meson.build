@@ -114,6 +114,14 @@ wire = declare_dependency(
   link_with: static_library('wire', wire_sources, dependencies: base),
   dependencies: base)
 
+oci_sources = files(
+  'oci/cdi.c',
+  'oci/toolkit.c',
+)
+oci = declare_dependency(
+  link_with: static_library('oci', oci_sources, dependencies: host),
+  dependencies: host)
+
 daemon_sources = files(
   'daemon/access.c',
   'daemon/broker.c',
@@ -154,6 +162,7 @@ cli_sources = files(
   'cli/check.c',
   'cli/drain.c',
   'cli/explain.c',
+  'cli/export.c',
   'cli/gpu_view.c',
   'cli/labels.c',
   'cli/list.c',

@@ -23,17 +23,6 @@ static const Usage reload_usage = {
 	.examples = "  sudo gpuward check && sudo gpuward reload",
 };
 
-static PolicyFile *find_file(const char *named)
-{
-	g_autoptr(json_t) message = protocol_message("status");
-	g_autoptr(json_t) status =
-		!named && local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
-	PolicyFile *file = policy_file_new(named ?: json_get_text(status, "policy-file"));
-
-	file->required = named;
-	return file;
-}
-
 static Policy *read_for(const PolicyFile *file, const char *hostname, json_t **warnings,
 			GError **error)
 {
@@ -47,12 +36,6 @@ static Policy *read_for(const PolicyFile *file, const char *hostname, json_t **w
 		*warnings = inventory ? policy_warnings(policy, inventory)
 				      : json_texts(policy->warnings);
 	return policy;
-}
-
-static void print_warnings(json_t *warnings)
-{
-	json_each(warning, warnings)
-		say("warning: %s", json_string_value(warning));
 }
 
 static void print_verdict(const PolicyFile *file, const Policy *policy)
@@ -80,7 +63,7 @@ static bool check(char **argv, GError **error)
 
 	if (!operands || (*operands && !options_expect_end(operands + 1, error)))
 		return false;
-	g_autoptr(PolicyFile) file = find_file(*operands);
+	g_autoptr(PolicyFile) file = local_policy_file(*operands);
 	g_autoptr(json_t) warnings = NULL;
 	g_autoptr(Policy) policy = read_for(file, hostname, &warnings, error);
 	g_autoptr(json_t) result = json_pack("{s:o, s:b, s:o, s:o, s:o}", "policy-file",
@@ -89,7 +72,7 @@ static bool check(char **argv, GError **error)
 					     "site", json_text(policy ? policy->site : NULL),
 					     "warnings", json_incref(warnings) ?: json_array());
 
-	print_warnings(warnings);
+	output_as_warnings(warnings);
 	if (json)
 		output_json(result);
 	else if (policy)
@@ -106,7 +89,7 @@ static bool reload(char **argv, GError **error)
 		return false;
 	g_autoptr(json_t) result = client_call(&(Call){ .message = message }, error);
 
-	print_warnings(json_object_get(result, "warnings"));
+	output_as_warnings(json_object_get(result, "warnings"));
 	if (result)
 		table_print_note("Reloaded %s.", json_get_text(result, "policy-file"));
 	return result;

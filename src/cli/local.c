@@ -1,10 +1,22 @@
 #include "cli/local.h"
 
 #include "host/probe.h"
+#include "wire/client.h"
 
 bool local_may_ask_daemon(void)
 {
 	return !g_getenv("GPUWARD_ROOT") || g_getenv("GPUWARD_SOCKET");
+}
+
+PolicyFile *local_policy_file(const char *named)
+{
+	g_autoptr(json_t) message = protocol_message("status");
+	g_autoptr(json_t) status =
+		!named && local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
+	PolicyFile *file = policy_file_new(named ?: json_get_text(status, "policy-file"));
+
+	file->required = named;
+	return file;
 }
 
 Policy *local_read(const PolicyFile *file, Inventory **inventory, GError **error)

@@ -7,5 +7,8 @@
 /* Whether a daemon that runs would be speaking of the same host. */
 bool local_may_ask_daemon(void);
 
+/* The named file; or with NULL, that of a daemon which runs, else the usual one. */
+PolicyFile *local_policy_file(const char *named);
+
 /* Reads the policy, which it returns, and the GPUs as they are under it. */
 Policy *local_read(const PolicyFile *file, Inventory **inventory, GError **error);

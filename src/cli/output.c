@@ -45,3 +45,9 @@ bool output_report(const Usage *usage, char **argv, const char *operation,
 		print(result);
 	return true;
 }
+
+void output_as_warnings(json_t *warnings)
+{
+	json_each(warning, warnings)
+		say("warning: %s", json_string_value(warning));
+}

@@ -14,6 +14,9 @@ void output_json(const json_t *value);
 /* Passes a result's "warnings" on to stderr. */
 void output_warnings(const json_t *result);
 
+/* The same for a list of texts, each after "warning: ". */
+void output_as_warnings(json_t *warnings);
+
 /* A whole command that takes only --json, asks the daemon, and prints its result. */
 bool output_report(const Usage *usage, char **argv, const char *operation,
 		   void (*print)(const json_t *result), GError **error);

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 COMMANDS = ["list", "status", "run", "acquire", "release", "drain", "resume", "capture"]
-COMMANDS += ["labels", "explain", "check", "reload"]
+COMMANDS += ["labels", "explain", "check", "reload", "export"]
 
 
 def on_terminal(host, *arguments, columns=80, **env):

@@ -1,0 +1,73 @@
+#include "base/array.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/local.h"
+#include "cli/output.h"
+#include "oci/cdi.h"
+
+static const Usage usage = {
+	.synopsis = "gpuward export cdi [--output FILE]",
+	.description =
+		"Describe this host's GPUs for Podman and Docker, as the CDI devices\n" CDI_KIND
+		"=INDEX, =ID and =all. A container that names one takes no\n"
+		"lease, so this is for hosts where something else hands the GPUs out.",
+	.examples = "  sudo gpuward export cdi --output /var/run/cdi/gpuward.json\n"
+		    "  podman run --device " CDI_KIND "=0 IMAGE",
+};
+
+static GPtrArray *list_usable(const Inventory *inventory, json_t *warnings)
+{
+	GPtrArray *gpus = g_ptr_array_new();
+
+	array_foreach(Gpu, gpu, inventory->gpus)
+		if (!gpu->ignored && !gpu_trouble(gpu))
+			g_ptr_array_add(gpus, gpu);
+		else if (!gpu->ignored)
+			json_array_append_new(warnings, json_text_take(g_strdup_printf(
+								"GPU %u is left out: %s",
+								gpu->index, gpu_trouble(gpu))));
+	return gpus;
+}
+
+static bool export_cdi(const char *output, GError **error)
+{
+	g_autoptr(PolicyFile) file = local_policy_file(NULL);
+	g_autoptr(Inventory) inventory = NULL;
+	g_autoptr(Policy) policy = local_read(file, &inventory, error);
+	g_autoptr(Host) host = policy ? host_open(NULL, error) : NULL;
+
+	if (!host)
+		return false;
+	g_autoptr(json_t) warnings = json_texts(inventory->warnings);
+	g_autoptr(GPtrArray) gpus = list_usable(inventory, warnings);
+	g_autoptr(json_t) spec = gpus->len > 0 ? cdi_static_spec(host, gpus, warnings) : NULL;
+
+	output_as_warnings(warnings);
+	if (!spec)
+		return fail(error, ERROR_FAILED,
+			    "this host has no GPU to export; see 'gpuward list'");
+	if (output)
+		return cdi_write(output, spec, error);
+	output_json(spec);
+	return true;
+}
+
+static bool export_host(char **argv, GError **error)
+{
+	const char *output = NULL, *json = NULL;
+	const Option options[] = {
+		{ "output", 'o', "FILE", "Replace this file, in one step", &output },
+		{ "json", 0, NULL, "Print JSON, as it does in any case", &json },
+		{ 0 },
+	};
+	char **operands = options_parse(&usage, options, argv, error);
+
+	if (!operands)
+		return false;
+	if (!text_same(*operands, "cdi"))
+		return fail(error, ERROR_INVALID, "the one format to export is 'cdi'");
+	return options_expect_end(operands + 1, error) && export_cdi(output, error);
+}
+
+const Command export_command = { "export", "Describe the GPUs for a container engine",
+				 export_host };

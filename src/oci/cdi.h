@@ -1,0 +1,13 @@
+/* GPUs as a spec of the Container Device Interface, in 0.5.0: the one that every engine takes. */
+#pragma once
+
+#include "core/gpu.h"
+#include "host/host.h"
+
+#define CDI_KIND "gpuward/gpu"
+
+/* A device for each GPU by its index and by its id, and "all". These take no lease. */
+json_t *cdi_static_spec(const Host *host, const GPtrArray *gpus, json_t *warnings);
+
+/* An engine never sees half of it. */
+bool cdi_write(const char *path, const json_t *spec, GError **error);

@@ -1,0 +1,130 @@
+"""The static CDI spec, and what a real Podman makes of it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from hosts import amd, host_of, nvidia
+
+SPECS = Path("/var/run/cdi")
+TOOLKIT_SPEC = """
+cdiVersion: 0.7.0
+kind: nvidia.com/gpu
+devices:
+  - name: all
+    containerEdits:
+      deviceNodes: [{{path: /dev/nvidia0}}, {{path: /dev/nvidia1}}]
+containerEdits:
+  additionalGids: [44]
+  env: [NVIDIA_CTK_LIBCUDA_DIR=/lib, NVIDIA_VISIBLE_DEVICES=void]
+  deviceNodes: [{{path: /dev/nvidia1}}]
+  mounts:
+    - hostPath: {library}
+      containerPath: /lib/libcuda.so.1
+      options: [ro, nosuid, nodev, bind]
+  hooks:
+    - hookName: createRuntime
+      path: /usr/bin/touch
+      args: [touch, {library}.hooked]
+      timeout: 30
+"""
+NODES = """for n in /dev/nvidia[0-9] /dev/dri/*; do
+    cat $n 2>&1 | grep -q 'No such device or address' && echo $n
+done; true"""
+
+
+@pytest.fixture(autouse=True)
+def specs():
+    SPECS.mkdir()
+    yield
+    shutil.rmtree(SPECS)
+
+
+def install_toolkit(host, version="525.60.13"):
+    library = host.scratch / f"libcuda.so.{version}"
+    library.write_text("the driver's library\n")
+    (SPECS / "nvidia.yaml").write_text(TOOLKIT_SPEC.format(library=library))
+    return library
+
+
+def export(host, *options, **keys):
+    return host.gpuward("export", "cdi", *options, user="root", **keys)
+
+
+@pytest.fixture
+def podman(host, directory):
+    """Runs a shell script in a container, whose image asks NVIDIA's runtime for every GPU."""
+    (directory / "containers.conf").write_text(
+        """[containers]
+        default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
+        pids_limit = 0
+        [engine]
+        cgroup_manager = "cgroupfs"
+        events_logger = "none"
+        """
+    )
+    state = [f"--{name}={directory / name}" for name in ("root", "runroot", "tmpdir")]
+
+    def run(*arguments):
+        command = ["podman", *state, "--storage-driver=vfs", "--runtime=runc", *arguments]
+        env = {"CONTAINERS_CONF": str(directory / "containers.conf")}
+        return host.execute(*command, user="root", env=env).stdout
+
+    host.execute("tar", "-cf", "image.tar", "-C", "/usr/bin", "busybox")
+    run("import", "--change", "ENV NVIDIA_VISIBLE_DEVICES=all", "image.tar", "localhost/box")
+    usual = ["run", "--rm", "--network=none", "--pull=never"]
+    return lambda script, *options: run(
+        *usual, *options, "localhost/box", "/busybox", "sh", "-c", script
+    )
+
+
+@pytest.mark.slow
+def test_podman_gives_a_container_just_that_gpu(host, podman):
+    library = install_toolkit(host)
+    assert export(host, "--output", SPECS / "gpuward.json").stderr == ""
+    first, second = host.gpus()
+    for name, nodes, user in [
+        ("0", first["nodes"], "0"),
+        (second["id"], second["nodes"], "1234"),
+        ("all", first["nodes"] + second["nodes"], "1234"),
+    ]:
+        seen = podman(NODES, f"--device=gpuward/gpu={name}", f"--user={user}")
+        assert sorted(seen.split()) == sorted(nodes)
+    script = "cat /lib/libcuda.so.1; echo $NVIDIA_VISIBLE_DEVICES"
+    assert podman(script, "--device=gpuward/gpu=0") == "the driver's library\nvoid\n"
+    assert Path(f"{library}.hooked").exists() and podman(NODES) == ""
+
+
+def test_the_toolkit_s_troubles_come_with_their_cure(host):
+    result = export(host)
+    assert "containers get only the nodes; install the NVIDIA Container Toolkit" in result.stderr
+    assert json.loads(result.stdout)["containerEdits"] == {"env": ["NVIDIA_VISIBLE_DEVICES=void"]}
+
+    cure = "; run 'nvidia-ctk cdi generate --output=/var/run/cdi/nvidia.yaml'"
+    install_toolkit(host, "520.1.2")
+    assert f"it is for driver 520.1.2, and this is 525.60.13{cure}" in export(host).stderr
+    library = install_toolkit(host)
+    library.unlink()
+    assert f"there is no {library}{cure}" in export(host).stderr
+    (SPECS / "nvidia.yaml").write_text("kind: nvidia.com/gpu\ndevices: [")
+    assert "/var/run/cdi/nvidia.yaml:" in export(host).stderr and cure in export(host).stderr
+
+
+def test_only_working_gpus_are_there_and_amd_needs_no_toolkit(make_host):
+    host = make_host(host_of(amd(0), amd(1), nvidia(2, nvml="lost")))
+    host.set_policy("ignored-gpus: index == 0")
+    result = export(host)
+    assert result.stderr.count("\n") == 1 and "GPU 2 is left out: it is lost" in result.stderr
+    devices = json.loads(result.stdout)["devices"]
+    assert [device["name"] for device in devices] == ["1", amd(1)["id"], "all"]
+    nodes = [node["path"] for node in devices[-1]["containerEdits"]["deviceNodes"]]
+    assert nodes == ["/dev/dri/card1", "/dev/dri/renderD129", "/dev/kfd"]
+
+
+def test_a_failed_export_leaves_the_old_spec(make_host):
+    host = make_host({"devices": []})
+    (SPECS / "gpuward.json").write_text("old")
+    assert "no GPU to export" in export(host, "-o", SPECS / "gpuward.json", status=1).stderr
+    assert (SPECS / "gpuward.json").read_text() == "old"
+    assert "the one format to export is 'cdi'" in host.gpuward("export", "xml", status=2).stderr
