@@ -15,19 +15,26 @@ char *driver_path(const char *format, ...)
 	return g_build_filename(root, name, NULL);
 }
 
+/* The description points into its document. */
+typedef struct {
+	json_t *document;
+	Spec *spec;
+} Reading;
+
 static void *read_spec(void *unused)
 {
-	static json_t *document;
+	Reading *reading = g_new(Reading, 1);
 
-	document = image_read_document(g_getenv(IMAGE_VARIABLE) ?: "", NULL);
-	return document ? spec_read(document, NULL) : NULL;
+	reading->document = image_read_document(g_getenv(IMAGE_VARIABLE) ?: "", NULL);
+	reading->spec = reading->document ? spec_read(reading->document, NULL) : NULL;
+	return reading;
 }
 
 const Spec *driver_spec(void)
 {
 	static GOnce once = G_ONCE_INIT;
 
-	return g_once(&once, read_spec, NULL);
+	return ((const Reading *)g_once(&once, read_spec, NULL))->spec;
 }
 
 bool driver_is_615(void)

@@ -4,6 +4,7 @@
 #include "cli/local.h"
 #include "cli/output.h"
 #include "oci/cdi.h"
+#include "wire/client.h"
 
 static const Usage usage = {
 	.synopsis = "gpuward export cdi [--output FILE]",
@@ -15,17 +16,33 @@ static const Usage usage = {
 		    "  podman run --device " CDI_KIND "=0 IMAGE",
 };
 
-static GPtrArray *list_usable(const Inventory *inventory, json_t *warnings)
+/* A daemon remembers faults that a card does not show. */
+static void add_past_faults(const Inventory *inventory)
+{
+	g_autoptr(json_t) message = protocol_message("list");
+	g_autoptr(json_t) listing = local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
+
+	json_each(known, json_object_get(listing, "gpus"))
+		array_foreach(Gpu, gpu, inventory->gpus)
+			if (text_same(gpu->id, json_get_text(known, "id")))
+				text_set(&gpu->past_fault, json_get_text(known, "health-reason"));
+}
+
+static GPtrArray *list_usable(const Host *host, const Inventory *inventory, json_t *warnings)
 {
 	GPtrArray *gpus = g_ptr_array_new();
 
-	array_foreach(Gpu, gpu, inventory->gpus)
-		if (!gpu->ignored && !gpu_trouble(gpu))
+	add_past_faults(inventory);
+	array_foreach(Gpu, gpu, inventory->gpus) {
+		g_autofree char *objection = g_strdup(gpu_trouble(gpu)) ?: cdi_objection(host, gpu);
+
+		if (!gpu->ignored && !objection)
 			g_ptr_array_add(gpus, gpu);
 		else if (!gpu->ignored)
-			json_array_append_new(warnings, json_text_take(g_strdup_printf(
-								"GPU %u is left out: %s",
-								gpu->index, gpu_trouble(gpu))));
+			json_array_append_new(
+				warnings, json_text_take(g_strdup_printf("GPU %u is left out: %s",
+									 gpu->index, objection)));
+	}
 	return gpus;
 }
 
@@ -39,7 +56,7 @@ static bool export_cdi(const char *output, GError **error)
 	if (!host)
 		return false;
 	g_autoptr(json_t) warnings = json_texts(inventory->warnings);
-	g_autoptr(GPtrArray) gpus = list_usable(inventory, warnings);
+	g_autoptr(GPtrArray) gpus = list_usable(host, inventory, warnings);
 	g_autoptr(json_t) spec = gpus->len > 0 ? cdi_static_spec(host, gpus, warnings) : NULL;
 
 	output_as_warnings(warnings);

@@ -67,14 +67,19 @@ static Control *find_control(const Supervisor *supervisor, const char *name)
 	return NULL;
 }
 
+static bool may_be_on(const Control *control, const Lease *lease)
+{
+	array_foreach(const GpuRef, gpu, lease->gpus)
+		if (texts_have(control->addresses, gpu->pci ?: ""))
+			return true;
+	return control->addresses->len == 0;
+}
+
 static bool is_being_left(const Supervisor *supervisor, const Lease *lease)
 {
 	array_foreach(const Control, control, supervisor->controls)
-		array_foreach(const GpuRef, gpu, lease->gpus)
-			if (control->leaving && control->seat->home &&
-			    (control->addresses->len == 0 ||
-			     texts_have(control->addresses, gpu->pci ?: "")))
-				return true;
+		if (control->leaving && control->seat->home && may_be_on(control, lease))
+			return true;
 	return false;
 }
 
@@ -193,7 +198,8 @@ static void stop_again(void *data)
 
 	control->leaving = true;
 	array_foreach(const Control, other, control->supervisor->controls)
-		control->leaving &= other->leases->len == 0 || !other->seat->exclusive;
+		control->leaving &= other->leases->len == 0 || !other->seat->exclusive ||
+				    !may_be_on(control, other->leases->pdata[0]);
 	if (control->leaving)
 		step_soon(control->supervisor);
 	else

@@ -4,6 +4,21 @@
 #include "base/text.h"
 #include "oci/toolkit.h"
 
+static bool exists(const Host *host, const char *node)
+{
+	g_autofree char *path = host_path(host, node);
+
+	return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+char *cdi_objection(const Host *host, const Gpu *gpu)
+{
+	array_foreach(const Node, node, gpu->nodes)
+		if (!exists(host, node->path))
+			return g_strdup_printf("there is no %s", node->path);
+	return NULL;
+}
+
 /* With no numbers, the engine looks them up at each start. The mode is for a user who is not root.
  */
 static void add_nodes(const Host *host, const GPtrArray *nodes, json_t *by_path)
@@ -11,8 +26,8 @@ static void add_nodes(const Host *host, const GPtrArray *nodes, json_t *by_path)
 	array_foreach(const Node, node, nodes) {
 		g_autofree char *source = host_path(host, node->path);
 
-		/* One that is missing would keep the container from starting. */
-		if (g_file_test(source, G_FILE_TEST_EXISTS))
+		/* A shared one that is missing would keep the container from starting. */
+		if (exists(host, node->path))
 			json_object_set_new(by_path, node->path,
 					    json_pack("{s:o, s:o, s:i, s:s}", "path",
 						      json_text(node->path), "hostPath",
@@ -70,6 +85,11 @@ json_t *cdi_static_spec(const Host *host, const GPtrArray *gpus, json_t *warning
 	json_t *edits =
 		(nvidia ? toolkit_edits(nvidia->driver_version, warnings) : NULL) ?: json_object();
 
+	if (nvidia && !exists(host, "/dev/nvidia-uvm"))
+		json_array_append_new(
+			warnings,
+			json_string(
+				"there is no /dev/nvidia-uvm, which CUDA needs; run 'nvidia-modprobe -u -c0', and export again"));
 	/* Or an image that sets this to "all" would get every GPU from NVIDIA's runtime. */
 	if (nvidia)
 		put_variable(edits, "NVIDIA_VISIBLE_DEVICES=", "void");

@@ -6,6 +6,9 @@
 
 #define CDI_KIND "gpuward/gpu"
 
+/* Why a container could not be given the GPU, or NULL. */
+char *cdi_objection(const Host *host, const Gpu *gpu);
+
 /* A device for each GPU by its index and by its id, and "all". These take no lease. */
 json_t *cdi_static_spec(const Host *host, const GPtrArray *gpus, json_t *warnings);
 

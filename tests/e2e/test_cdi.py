@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from harness import until
 from hosts import amd, host_of, nvidia
 
 SPECS = Path("/var/run/cdi")
@@ -120,6 +121,19 @@ def test_only_working_gpus_are_there_and_amd_needs_no_toolkit(make_host):
     assert [device["name"] for device in devices] == ["1", amd(1)["id"], "all"]
     nodes = [node["path"] for node in devices[-1]["containerEdits"]["deviceNodes"]]
     assert nodes == ["/dev/dri/card1", "/dev/dri/renderD129", "/dev/kfd"]
+
+
+def test_a_remembered_fault_and_a_missing_node_are_told(make_host):
+    host = make_host(host_of(nvidia(0), nvidia(1), nvidia(2)))
+    host.job()
+    until(lambda: "EventSetWait" in host.nvml_calls())
+    with (host.root / "events").open("a") as events:
+        print(nvidia(0)["pci"], 79, file=events)
+    until(lambda: host.gpus()[0]["health"] == "failed")
+    (host.root / "dev/dri/card1").unlink()
+    result = export(host)
+    assert "GPU 0 is left out" in result.stderr and "GPU 1 is left out" in result.stderr
+    assert json.loads(result.stdout)["devices"][0]["name"] == "2"
 
 
 def test_a_failed_export_leaves_the_old_spec(make_host):

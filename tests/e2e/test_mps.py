@@ -124,6 +124,14 @@ def test_f16_nor_one_who_joins_another_s_lease(make_host):
     assert "a process that becomes bob runs outside it" in warning
 
 
+def test_f16_nor_behind_root_on_one_s_own_daemon(make_host):
+    host = sharing_host(make_host)
+    host.job(*SHARE)
+    env = {"CUDA_MPS_PIPE_DIRECTORY": str(homes(host)[0] / "pipe")}
+    assert hear(host.popen("gpuward-sim-load", "1M", env=env, user="root"))["mps"]
+    assert "serves user 0 just now" in refusal_of(host)
+
+
 def test_f16_nor_where_the_driver_has_no_multi_user_mode(make_host):
     host = sharing_host(make_host, policy(multi_user=True))
     use_program(host, '[ "$1" = -h ] || exec $REAL "$@"')
@@ -327,7 +335,8 @@ def test_one_of_those_that_would_fail_a_job_is_refused(make_host):
     pipe = host.scratch / "pipe"
     host.set_policy(policy(daemons={"pipe-directory": str(pipe)}))
     start_foreign(host, pipe, CUDA_VISIBLE_DEVICES=host.gpus()[1]["id"])
-    assert "was started without GPU-" in refusal_of(host, "--match", "index == 0")
+    assert "was started without it" in refusal_of(host, "--match", "index == 0")
+    assert host.probe(*SHARE)["env"]["GPUWARD_GPUS"] == host.gpus()[1]["id"]
     env = {"CUDA_MPS_PIPE_DIRECTORY": str(pipe)}
     assert hear(host.popen("gpuward-sim-load", "1G", env=env, user="carol"))["mps"]
     assert "serves user 2003 just now" in refusal_of(host, "--match", "index == 1")

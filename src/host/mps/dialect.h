@@ -33,7 +33,12 @@ bool mps_v2_check_server(const Seat *seat, GError **error);
 char *mps_run(const Seat *seat, const char *const *arguments, const char *input,
 	      const char *devices, GError **error);
 
-/* Fails with the last line of the daemon's log, which is all that it tells of a server's death. */
+/* The same, but only a program that cannot be started is a failure. */
+char *mps_run_anyhow(const Seat *seat, const char *const *arguments, const char *input,
+		     const char *devices, int *status, GError **error);
+
+/* Fails with the exit status in the daemon's log, which is all that it tells of a server's death.
+ */
 bool mps_fail_for_server(const Seat *seat, GError **error);
 
 /* Sends a setting with `set` unless `get` shows it already, and reads it back. */

@@ -128,10 +128,9 @@ static void trim_logs(const Seat *seat)
 static char *find_multi_user_flag(const Seat *seat, GError **error)
 {
 	const char *protocol = dialect_of(seat)->protocol;
-	g_autofree char *help = mps_run(seat,
-					protocol ? (const char *[]){ "-p", protocol, "-h", NULL }
-						 : (const char *[]){ "-h", NULL },
-					NULL, NULL, error);
+	const char *const *arguments = protocol ? (const char *[]){ "-p", protocol, "-h", NULL }
+						: (const char *[]){ "-h", NULL };
+	g_autofree char *help = mps_run_anyhow(seat, arguments, NULL, NULL, &(int){ 0 }, error);
 	const char *flag = help ? strstr(help, "--multiuser") ?: strstr(help, "-multiuser") : NULL;
 
 	if (help && !flag)
@@ -188,31 +187,23 @@ static void plan_clear(Plan *plan)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 
 /* Only a choice by UUIDs, which may be cut short, can be told from here. */
-static bool has_gpu(const char *devices, const GpuRef *gpu)
+bool mps_may_have_gpu(pid_t daemon, const char *id)
 {
+	g_autoptr(Process) process = process_open(daemon, NULL);
+	g_autofree char *devices = process ? process_getenv(process, "CUDA_VISIBLE_DEVICES") : NULL;
 	g_auto(GStrv) names = g_strsplit(devices ?: "0", ",", -1);
 
 	for (char **name = names; *name; name++)
-		if (!g_str_has_prefix(*name, "GPU-") || g_str_has_prefix(gpu->id, *name))
+		if (!g_str_has_prefix(*name, "GPU-") || g_str_has_prefix(id, *name))
 			return true;
 	return false;
 }
 
-static bool check_foreign(const Seat *seat, const Lease *newest, GError **error)
+static bool check_foreign(const Seat *seat, GError **error)
 {
-	g_autoptr(Process) daemon = process_open(find_daemon(seat), NULL);
-
-	if (!daemon)
+	if (!find_daemon(seat))
 		return fail(error, ERROR_FAILED, "no MPS daemon answers in %s",
 			    seat->pipe_directory);
-	g_autofree char *devices = process_getenv(daemon, "CUDA_VISIBLE_DEVICES");
-
-	array_foreach(const GpuRef, gpu, newest->gpus)
-		if (!has_gpu(devices, gpu))
-			return fail(
-				error, ERROR_FAILED,
-				"the MPS daemon in %s was started without %s; say which it has under 'gpus' in the policy",
-				seat->pipe_directory, gpu->id);
 	return mps_v2_check_server(seat, error);
 }
 
@@ -220,7 +211,7 @@ bool mps_ensure(const Host *host, const Seat *seat, const GPtrArray *leases, Mps
 		GError **error)
 {
 	if (!seat->home)
-		return check_foreign(seat, leases->pdata[leases->len - 1], error);
+		return check_foreign(seat, error);
 	g_auto(Plan) plan = plan_new(seat, leases);
 
 	if (!make_home(&plan, error) ||

@@ -16,6 +16,9 @@
 /* Who listens on a control socket. The pid is 0 if nobody does. */
 struct ucred mps_listener(const char *pipe_directory, const char *socket_name);
 
+/* False if a control daemon is known to have been started without that GPU. */
+bool mps_may_have_gpu(pid_t daemon, const char *id);
+
 typedef struct {
 	bool started;	/* there was no control daemon */
 	bool recovered; /* its server was in a fault, and has been replaced */

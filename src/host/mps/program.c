@@ -38,15 +38,14 @@ static void prepare(void *unused)
 }
 
 /* It writes to a file, because such a daemon could hold a pipe open for ever. */
-char *mps_run(const Seat *seat, const char *const *arguments, const char *input,
-	      const char *devices, GError **error)
+char *mps_run_anyhow(const Seat *seat, const char *const *arguments, const char *input,
+		     const char *devices, int *status, GError **error)
 {
 	g_auto(GStrv) environment = make_environment(seat, devices);
 	g_autoptr(GPtrArray) argv = g_ptr_array_new();
 	g_autofree char *line = g_strconcat(input ?: "", input ? "\n" : "", NULL);
 	autofd int in = memfd_create("input", MFD_CLOEXEC),
 		   out = memfd_create("output", MFD_CLOEXEC);
-	int status = 0;
 	pid_t pid = 0;
 
 	g_ptr_array_add(argv, MPS_PROGRAM);
@@ -61,14 +60,23 @@ char *mps_run(const Seat *seat, const char *const *arguments, const char *input,
 				    G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, prepare, NULL,
 				    &pid, in, out, out, error))
 		return NULL;
-	waitpid(pid, &status, 0);
+	waitpid(pid, status, 0);
 	lseek(out, 0, SEEK_SET);
 	g_autoptr(GString) output = fd_read_all(out);
-	const char *text = output ? g_strstrip(output->str) : "";
+
+	return g_strdup(output ? g_strstrip(output->str) : "");
+}
+
+char *mps_run(const Seat *seat, const char *const *arguments, const char *input,
+	      const char *devices, GError **error)
+{
+	int status = 0;
+	g_autofree char *text = mps_run_anyhow(seat, arguments, input, devices, &status, error);
+
+	if (!text || status == 0)
+		return g_steal_pointer(&text);
 	g_autofree char *quoted = text_shorten(text, MAX_QUOTED);
 
-	if (status == 0)
-		return g_strdup(text);
 	fail(error, ERROR_FAILED, MPS_PROGRAM " failed%s%s", *quoted ? ": " : "", quoted);
 	return NULL;
 }

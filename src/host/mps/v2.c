@@ -134,6 +134,10 @@ static bool serve(const Plan *plan, MpsRepairs *repairs, GError **error)
 		repairs->recovered = true;
 		server = 0;
 	}
+	/* Root passes the home's ACL, and its client takes the place of an idle server. */
+	if (server > 0 && plan->seat->uid != MPS_EVERYONE &&
+	    !mps_v2_check_server(plan->seat, error))
+		return false;
 	server = server ?: start_server(plan, error);
 	return server > 0 && set_ceilings(plan, server, error);
 }
