@@ -61,6 +61,13 @@ bool lease_is_capped(const Lease *lease)
 	return false;
 }
 
+bool lease_has_cap_on(const Lease *lease, const Gpu *gpu)
+{
+	const Share *share = lease_share(lease, gpu);
+
+	return share && share->memory != MEMORY_ANY;
+}
+
 bool lease_begin_end(Lease *lease, const char *reason, gint64 kill_at)
 {
 	lease->kill_at = MIN(lease->kill_at, kill_at);

@@ -64,8 +64,9 @@ Share *lease_share(const Lease *lease, const Gpu *gpu);
 
 gint64 lease_weight(const Lease *lease);
 
-/* Whether any of its GPUs has a cap on memory. */
+/* Whether it has a cap on the memory of any of its GPUs; and on that of this one. */
 bool lease_is_capped(const Lease *lease);
+bool lease_has_cap_on(const Lease *lease, const Gpu *gpu);
 
 /*
  * Starts the end. Returns false if it had begun already; then it can only be brought forward. No

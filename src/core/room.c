@@ -156,8 +156,7 @@ static GPtrArray *sort_by_door(const Rooms *rooms)
 	g_autoptr(GPtrArray) doors = g_ptr_array_new();
 	GPtrArray *groups = array_new(g_ptr_array_unref);
 
-	room_foreach(room, rooms)
-	{
+	room_foreach(room, rooms) {
 		unsigned at = doors->len;
 
 		if (!g_ptr_array_find_with_equal_func(doors, room->door, g_str_equal, &at)) {
@@ -273,7 +272,8 @@ GPtrArray *rooms_choose(const Rooms *rooms)
 	GPtrArray *best = NULL;
 	gint64 best_merit = G_MININT64;
 
-	room_foreach(room, rooms) fullness[room->gpu->index] = fullness_of(room);
+	room_foreach(room, rooms)
+		fullness[room->gpu->index] = fullness_of(room);
 	array_foreach(const GPtrArray, gpus, groups) {
 		if (capacity_of(rooms, gpus) < rooms->count)
 			continue;

@@ -24,7 +24,6 @@ static Job *job_around(Broker *broker, const Lease *lease, const Tracker *tracke
 	g_autofree char *unique = protocol_token();
 
 	job->first = process_ref(first);
-	job->output = lease->shares ? process_output_name(first) : NULL;
 	job->record = (JobRecord){
 		.lease = lease->id,
 		.name = g_strdup_printf("gpuward-" LEASE_ID "-%s", lease->id, unique),
@@ -40,7 +39,10 @@ Job *job_start(Broker *broker, const Lease *lease, const Caller *caller, Grant *
 		job_around(broker, lease, broker->unconfined ? &tag_tracker : &cgroup_tracker,
 			   caller->process, error);
 
-	if (!job || job->tracker->start(job, caller, grant, error))
+	if (!job)
+		return NULL;
+	job->output = lease->shares ? process_output_name(caller->process) : NULL;
+	if (job->tracker->start(job, caller, grant, error))
 		return g_steal_pointer(&job);
 	ledger_remove_job(broker->ledger, &job->record, NULL);
 	return NULL;
@@ -50,11 +52,8 @@ Job *job_adopt(Broker *broker, const Lease *lease, Process *process)
 {
 	g_autoptr(Job) job = job_around(broker, lease, &tag_tracker, process, NULL);
 
-	if (!job)
-		return NULL;
-	/* It has not asked for this, so we do not know what it has for a standard error. */
-	g_clear_pointer(&job->output, g_free);
-	return ledger_put_job(broker->ledger, &job->record, NULL) ? g_steal_pointer(&job) : NULL;
+	return job && ledger_put_job(broker->ledger, &job->record, NULL) ? g_steal_pointer(&job)
+									 : NULL;
 }
 
 Job *job_restore(Broker *broker, const Lease *lease, JobRecord *record)

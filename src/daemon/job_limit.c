@@ -15,12 +15,9 @@ static bool for_each_cap(const Job *job,
 	const Inventory *inventory = job->broker->pool->inventory;
 	bool all = grant_is_whole(job->lease, inventory, NULL);
 
-	array_foreach(const Gpu, gpu, inventory->gpus) {
-		const Share *share = lease_share(job->lease, gpu);
-
-		if (share && share->memory != MEMORY_ANY)
-			all = all && test(host, job, gpu, share->memory);
-	}
+	array_foreach(const Gpu, gpu, inventory->gpus)
+		if (lease_has_cap_on(job->lease, gpu))
+			all = all && test(host, job, gpu, lease_share(job->lease, gpu)->memory);
 	return all;
 }
 

@@ -32,13 +32,6 @@ struct Watchdog {
 	Watch review;
 };
 
-static bool has_cap_on(const Lease *lease, const Gpu *gpu)
-{
-	const Share *share = lease_share(lease, gpu);
-
-	return share && share->memory != MEMORY_ANY;
-}
-
 bool watchdog_covers(const Watchdog *watchdog, const Lease *lease)
 {
 	const gint64 now = g_get_monotonic_time();
@@ -49,7 +42,7 @@ bool watchdog_covers(const Watchdog *watchdog, const Lease *lease)
 	array_foreach(const Gpu, gpu, inventory->gpus) {
 		const gint64 read_at = json_get_number(watchdog->read_at, gpu->id);
 
-		if (has_cap_on(lease, gpu) &&
+		if (lease_has_cap_on(lease, gpu) &&
 		    (!gpu->metered || (read_at != UNKNOWN && (!read_at || read_at < now - STALE))))
 			return false;
 	}
@@ -61,11 +54,9 @@ static Holding *find_owner(const Broker *broker, const Gpu *gpu, pid_t pid, gint
 {
 	Holding *around = holding_of_pid(broker, pid), *claimed = holding_by_id(broker, claim);
 
-	return around
-		       ?: claimed && has_cap_on(holding_lease(claimed), gpu) &&
-				  holding_adopt(claimed, pid)
-			  ? claimed
-			  : NULL;
+	if (around || !claimed || !lease_has_cap_on(holding_lease(claimed), gpu))
+		return around;
+	return holding_adopt(claimed, pid) ? claimed : NULL;
 }
 
 /* Sums each client once for each lease that has it. The result maps a Holding to its bytes. */
@@ -179,7 +170,7 @@ static GPtrArray *group_capped(const Pool *pool)
 		const Lease *lease = pool_holder(pool, gpu);
 		const bool alone = gpu_is_from(gpu, VENDOR_NVIDIA);
 
-		if (!lease || !gpu->metered || !has_cap_on(lease, gpu))
+		if (!lease || !gpu->metered || !lease_has_cap_on(lease, gpu))
 			continue;
 		GPtrArray *group = alone ? NULL : others;
 

@@ -128,14 +128,18 @@ static void test_refusal(gconstpointer data)
 	g_assert_cmpmem(before, size_before, after, size_after);
 }
 
+static Ledger *open_released(const char *fixture)
+{
+	g_autofree char *sql = file_read(AT_FDCWD, g_test_get_filename(G_TEST_DIST, fixture, NULL));
+
+	prepare_file(sql);
+	return open_in("boot", NULL);
+}
+
 /* What a release has stored must open, whole, in every later one. */
 static void test_version_1_opens(void)
 {
-	g_autofree char *sql =
-		file_read(AT_FDCWD, g_test_get_filename(G_TEST_DIST, "ledger-1.sql", NULL));
-
-	prepare_file(sql);
-	g_autoptr(Db) ledger = open_in("boot", NULL);
+	g_autoptr(Db) ledger = open_released("ledger-1.sql");
 	g_autoptr(GPtrArray) leases = ledger_open_leases(ledger, NULL);
 	g_autoptr(GPtrArray) waiters = ledger_waiters(ledger, NULL);
 	g_autoptr(GPtrArray) jobs = ledger_jobs(ledger, 2, NULL);
@@ -156,11 +160,7 @@ static void test_version_1_opens(void)
 
 static void test_version_2_opens(void)
 {
-	g_autofree char *sql =
-		file_read(AT_FDCWD, g_test_get_filename(G_TEST_DIST, "ledger-2.sql", NULL));
-
-	prepare_file(sql);
-	g_autoptr(Db) ledger = open_in("boot", NULL);
+	g_autoptr(Db) ledger = open_released("ledger-2.sql");
 	g_autoptr(GPtrArray) leases = ledger_open_leases(ledger, NULL);
 	g_autoptr(GPtrArray) waiters = ledger_waiters(ledger, NULL);
 	g_autoptr(json_t) ends = ledger_noted_ends(ledger, 0, 0),

@@ -13,7 +13,7 @@
 #include "host/mps/dialect.h"
 #include "host/process.h"
 
-enum { MAX_LOG = 1 << 20, TO_EXIT_MS = 1000 };
+enum { MAX_LOG = 1 << 20, TO_QUIT_MS = 2000, TO_DIE_MS = 1000 };
 
 static const Dialect *dialect_of(const Seat *seat)
 {
@@ -223,9 +223,9 @@ bool mps_ensure(const Host *host, const Seat *seat, const GPtrArray *leases, Mps
 	       dialect_of(seat)->serve(&plan, repairs, error);
 }
 
-static bool await_exit(const Process *process)
+static bool await_exit(const Process *process, int milliseconds)
 {
-	return poll(&(struct pollfd){ process->fd, POLLIN, 0 }, 1, TO_EXIT_MS) > 0;
+	return poll(&(struct pollfd){ process->fd, POLLIN, 0 }, 1, milliseconds) > 0;
 }
 
 /* Its server ends with it. `quit` gets a process of its own, since it can wait for ever. */
@@ -239,9 +239,10 @@ static void end_daemon(const Seat *seat)
 
 	if (asker == 0)
 		_exit(!dialect_of(seat)->quit(seat, NULL));
-	for (int tries = 3; tries > 0 && !await_exit(daemon); tries--)
-		if (tries == 2)
-			process_signal(daemon, SIGKILL);
+	if (!await_exit(daemon, TO_QUIT_MS)) {
+		process_signal(daemon, SIGKILL);
+		await_exit(daemon, TO_DIE_MS);
+	}
 	if (asker > 0) {
 		kill(asker, SIGKILL);
 		waitpid(asker, NULL, 0);

@@ -40,9 +40,8 @@ static bool is_in(const Seat *seat, pid_t server, const char *state)
 	return answer && strcasestr(answer, state);
 }
 
-bool mps_v2_check_server(const Seat *seat, GError **error)
+static bool check_server(const Seat *seat, pid_t server, GError **error)
 {
-	const pid_t server = find_server(seat, NULL);
 	g_autoptr(Process) process = server > 0 ? process_open(server, NULL) : NULL;
 	g_autofree char *clients =
 		process ? ask_that(seat, NULL, "get_client_list %d", server) : NULL;
@@ -57,6 +56,11 @@ bool mps_v2_check_server(const Seat *seat, GError **error)
 	       fail(error, ERROR_FAILED,
 		    "the MPS daemon in %s serves user %u just now, and would keep others waiting",
 		    seat->pipe_directory, process_uid(process));
+}
+
+bool mps_v2_check_server(const Seat *seat, GError **error)
+{
+	return check_server(seat, find_server(seat, NULL), error);
 }
 
 static pid_t start_server(const Plan *plan, GError **error)
@@ -136,7 +140,7 @@ static bool serve(const Plan *plan, MpsRepairs *repairs, GError **error)
 	}
 	/* Root passes the home's ACL, and its client takes the place of an idle server. */
 	if (server > 0 && plan->seat->uid != MPS_EVERYONE &&
-	    !mps_v2_check_server(plan->seat, error))
+	    !check_server(plan->seat, server, error))
 		return false;
 	server = server ?: start_server(plan, error);
 	return server > 0 && set_ceilings(plan, server, error);
