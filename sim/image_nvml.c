@@ -71,19 +71,26 @@ static void put_slices(json_t *image, const SpecDevice *device)
 	}
 }
 
-/* The same on every card. As on many real ones, the caches have no count of errors. */
-static void put_readings(json_t *image, const char *pci)
+/* Power and heat follow the load. As on many real cards, the caches have no count of errors. */
+static void put_readings(json_t *image, const char *pci, gint64 busy_percent)
 {
-	static const struct {
+	const int load = (int)MAX(busy_percent, 0);
+	const struct {
 		const char *question;
 		int first, second;
 	} readings[] = {
-		{ "PowerUsage", 21500 },	{ "PowerManagementLimit", 150000 },
-		{ "Temperature 0", 34 },	{ "PersistenceMode", 1 },
-		{ "MaxClockInfo 1", 1695 },	{ "MaxClockInfo 2", 6251 },
-		{ "MaxPcieLinkGeneration", 4 }, { "MaxPcieLinkWidth", 16 },
-		{ "UtilizationRates", 3, 1 },	{ "BAR1MemoryInfo", 32768, 2 },
-		{ "EncoderUtilization" },	{ "DecoderUtilization" },
+		{ "PowerUsage", 21500 + load * 1200 },
+		{ "PowerManagementLimit", 150000 },
+		{ "Temperature 0", 34 + load * 2 / 5 },
+		{ "PersistenceMode", 1 },
+		{ "MaxClockInfo 1", 1695 },
+		{ "MaxClockInfo 2", 6251 },
+		{ "MaxPcieLinkGeneration", 4 },
+		{ "MaxPcieLinkWidth", 16 },
+		{ "UtilizationRates", busy_percent == UNKNOWN ? 3 : load, 1 },
+		{ "BAR1MemoryInfo", 32768, 2 },
+		{ "EncoderUtilization" },
+		{ "DecoderUtilization" },
 		{ "MemoryErrorCounter 2" },
 	};
 
@@ -121,7 +128,7 @@ static void put_card(json_t *image, const SpecDevice *device)
 			  json_pack("[I, I]", (json_int_t)text_to_number(capability[0]),
 				    (json_int_t)text_to_number(capability[1])),
 			  "%s CudaComputeCapability", pci);
-	put_readings(image, pci);
+	put_readings(image, pci, device->busy_percent);
 	put_links(image, device);
 	if (device->parts_as_written)
 		put_slices(image, device);

@@ -132,6 +132,8 @@ static void put_amd(Composer *composer, const SpecDevice *device, const char *pa
 	if (device->memory_bytes != UNKNOWN)
 		put_file(image, path, "mem_info_vram_total", "%" G_GINT64_FORMAT,
 			 device->memory_bytes);
+	if (device->busy_percent != UNKNOWN)
+		put_file(image, path, "gpu_busy_percent", "%d", (int)device->busy_percent);
 	if (device->parts->len == 0 && device->render != UNKNOWN)
 		put_kfd_node(composer, device, 0, device->render, device->memory_bytes);
 	array_foreach(const SpecPart, part, device->parts) {

@@ -52,6 +52,7 @@ static const Field device_fields[] = {
 	{ "nvml", TEXT, DEVICE(nvml), .choices = card_behaviours },
 	{ "memory-bytes", NUMBER, DEVICE(memory_bytes), .most = G_MAXINT64 },
 	{ "reserved-bytes", NUMBER, DEVICE(reserved_bytes), .most = G_MAXINT64 },
+	{ "busy-percent", NUMBER, DEVICE(busy_percent), .most = 100 },
 	{ "numa", NUMBER, DEVICE(numa), .most = 1023 },
 	{ "minor", NUMBER, DEVICE(minor), .most = 247 },
 	{ "card", NUMBER, DEVICE(card), DRM_MINOR },

@@ -15,7 +15,7 @@ typedef struct {
 	const char *pci, *platform, *compatible, *vendor, *device, *class, *driver, *physical;
 	const char *id, *name, *serial, *compute_capability, *compute_mode, *display_mode;
 	const char *nvml, *hive;
-	gint64 memory_bytes, reserved_bytes, numa, minor, card, render;
+	gint64 memory_bytes, reserved_bytes, numa, minor, card, render, busy_percent;
 	bool asleep; /* nothing has opened it yet, so procfs does not know its UUID */
 	json_t *bridges, *nvlinks, *parts_as_written;
 	GPtrArray *parts; /* SpecPart */

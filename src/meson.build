@@ -229,7 +229,6 @@ daemon_sources = files(
   'daemon/tally.c',
   'daemon/task.c',
   'daemon/waiter.c',
-  
   'daemon/watchdog.c',
 )
 
@@ -266,5 +265,4 @@ cli_sources = files(
   'cli/ticket.c',
   'cli/topology_view.c',
   'cli/undeploy.c',
-  
 )

@@ -6,12 +6,17 @@
 #include "cli/output.h"
 #include "version.h"
 
+/* clang-format off */
 static const Command *const commands[] = {
-	&list_command,	    &status_command, &run_command,     &acquire_command, &release_command,
-	&container_command, &ticket_command, &deploy_command,  &apps_command,	 &exec_in_command,
-	&undeploy_command,  &labels_command, &explain_command, &check_command,	 &reload_command,
-	&drain_command,	    &resume_command, &export_command,  &slurm_command,	 &capture_command,
+	&list_command, &status_command,
+	&run_command, &acquire_command, &release_command,
+	&container_command, &ticket_command,
+	&deploy_command, &apps_command, &exec_in_command, &undeploy_command,
+	&labels_command, &explain_command, &check_command, &reload_command,
+	&drain_command, &resume_command,
+	&export_command, &slurm_command, &capture_command,
 };
+/* clang-format on */
 
 static void print_help(FILE *out)
 {

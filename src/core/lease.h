@@ -31,6 +31,12 @@ typedef struct {
 	unsigned strikes; /* the watchdog's count against it */
 } Share;
 
+/* What readings of its GPUs have shown of a lease. Its average load is `busy` over `watched`. */
+typedef struct {
+	gint64 watched; /* the time that readings stand for */
+	gint64 busy;	/* the same, each weighted by the load that it showed */
+} Effort;
+
 typedef struct {
 	gint64 id; /* the ledger gives it */
 	Request *request;
@@ -41,6 +47,7 @@ typedef struct {
 	gint64 kill_at;	   /* monotonic: when they are made to; FOREVER until then */
 	bool confined;	   /* it has processes, and their device filters were read back */
 	char *note;	   /* the last thing that its user had to be told, or NULL */
+	Effort effort;
 
 	/* Unless its GPUs are whole: */
 	Share *shares;	  /* one for each */

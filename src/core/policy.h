@@ -45,6 +45,7 @@ typedef struct {
 	GPtrArray *ignored;	  /* Pattern */
 	GPtrArray *extra_drivers; /* names */
 	gint64 hold_time;
+	gint64 history_time; /* for which an ended lease is kept one by one, or 0 for the default */
 	Sharing sharing;
 	GPtrArray *warnings;
 	bool written; /* its file is there and says something */

@@ -459,6 +459,7 @@ static bool read_policy(Parser *parser, const char *hostname, GError **error)
 	yaml_add_texts(yaml_value(root, "extra-drivers"), policy->extra_drivers);
 	policy->hold_time = read_duration(yaml_value(yaml_value(root, "queue"), "hold-time"),
 					  policy->hold_time);
+	policy->history_time = read_duration(yaml_value(yaml_value(root, "history"), "keep"), 0);
 	warn_of_fence(parser);
 	return read_gpus(yaml_value(root, "ignored-gpus"), policy->ignored, error) &&
 	       read_labels(parser, root, true, error) && read_sites(parser, hostname, error) &&

@@ -61,6 +61,7 @@ static const Key top[] = {
 	  KEYS({ "name", NAME, REQUIRED }, { "hosts", NAME, MANY }, { "labels", PAIRS },
 	       { "gpu-labels", SECTION, MANY, label }) },
 	{ "queue", SECTION, 0, KEYS({ "hold-time", DURATION }) },
+	{ "history", SECTION, 0, KEYS({ "keep", DURATION }) },
 	{ "fence", SECTION, 0, KEYS({ "enabled", FLAG }, { "exempt-users", NAME, MANY }) },
 	{ "sharing", SECTION, MANY,
 	  KEYS({ "label", NAME, REQUIRED }, { "mode", NAME, ONE_OF("mps", "time-slice") },
