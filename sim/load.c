@@ -90,6 +90,27 @@ static char *cgroup_of(pid_t pid)
 	return text_after_prefix(text ?: "", "0::") ?: g_strdup("/");
 }
 
+/* Two of one client, as after a dup. */
+static bool show_descriptors(const SpecDevice *device, const char *text)
+{
+	g_autofree char *node = node_of(device);
+
+	for (int fd = 3; fd <= 4; fd++) {
+		g_autofree char *link = driver_path("proc/%d/fd/%d", getpid(), fd),
+				*links = g_path_get_dirname(link);
+		g_autofree char *info = driver_path("proc/%d/fdinfo/%d", getpid(), fd),
+				*infos = g_path_get_dirname(info);
+
+		if (g_mkdir_with_parents(links, 0755) < 0 ||
+		    g_mkdir_with_parents(infos, 0755) < 0 ||
+		    !g_file_set_contents_full(info, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0644,
+					      NULL) ||
+		    symlink(node, link) < 0)
+			return false;
+	}
+	return true;
+}
+
 static int take_from_nvidia(const Load *load)
 {
 	const SpecDevice *card = load->device;
@@ -111,16 +132,16 @@ static int take_from_nvidia(const Load *load)
 	    (cap != UNKNOWN && by_cgroup > cap) ||
 	    (card->memory_bytes != UNKNOWN && by_all > card->memory_bytes))
 		return CUDA_OUT_OF_MEMORY;
-	return driver_add_use(card->pci, (Use){ getpid(), load->bytes, load->mps >= 0, UNKNOWN })
+	return show_descriptors(card, "pos:\t0\n") &&
+			       driver_add_use(card->pci, (Use){ getpid(), load->bytes,
+								load->mps >= 0, UNKNOWN })
 		       ? 0
 		       : CUDA_NO_DEVICE;
 }
 
-/* Two descriptors of one client, as after a dup. */
 static int take_from_drm(const Load *load)
 {
 	const char *driver = load->device->driver;
-	g_autofree char *node = node_of(load->device);
 	g_autofree char *text = g_strdup_printf(
 		"pos:\t0\ndrm-driver:\t%s\ndrm-client-id:\t%d\ndrm-pdev:\t%s\ndrm-resident-gtt:\t4 MiB\ndrm-resident-%s:\t%d KiB\n",
 		driver, getpid(), load->device->pci,
@@ -129,20 +150,7 @@ static int take_from_drm(const Load *load)
 					      : "local0",
 		(int)(load->bytes / 1024));
 
-	for (int fd = 3; fd <= 4; fd++) {
-		g_autofree char *link = driver_path("proc/%d/fd/%d", getpid(), fd),
-				*links = g_path_get_dirname(link);
-		g_autofree char *info = driver_path("proc/%d/fdinfo/%d", getpid(), fd),
-				*infos = g_path_get_dirname(info);
-
-		if (g_mkdir_with_parents(links, 0755) < 0 ||
-		    g_mkdir_with_parents(infos, 0755) < 0 ||
-		    !g_file_set_contents_full(info, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0644,
-					      NULL) ||
-		    symlink(node, link) < 0)
-			return CUDA_NO_DEVICE;
-	}
-	return 0;
+	return show_descriptors(load->device, text) ? 0 : CUDA_NO_DEVICE;
 }
 
 /* With no daemon to reach, it runs unlimited and says nothing. Returns CUDA's error. */

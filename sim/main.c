@@ -7,6 +7,8 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "children.h"
+#include "host/cgroup.h"
+#include "host/fence.h"
 #include "image.h"
 #include "stage.h"
 #include "tree.h"
@@ -125,6 +127,15 @@ static Stage *build_host(const char *resources, const char *host, const char *di
 	return NULL;
 }
 
+/* It is in the real kernel, and would outlive the host that it was for. */
+static void take_fence_down(const char *socket_path)
+{
+	autofd int hierarchy_fd = geteuid() == 0 ? cgroup_open_hierarchy(NULL) : -1;
+
+	if (hierarchy_fd >= 0)
+		fence_take_down(hierarchy_fd, socket_path, NULL);
+}
+
 static bool simulate(const Arguments *arguments, const char *host, const char *resources,
 		     char **command, int *status, GError **error)
 {
@@ -143,6 +154,7 @@ static bool simulate(const Arguments *arguments, const char *host, const char *r
 	*status = children_run(command);
 	if (daemon)
 		children_stop_daemon(daemon);
+	take_fence_down(socket_path);
 	return true;
 }
 

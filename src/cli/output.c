@@ -12,6 +12,28 @@ void output_json(const json_t *value)
 	putchar('\n');
 }
 
+/* The time from now to a moment, times `sign`. */
+static char *format_distance(const char *moment, int sign)
+{
+	g_autoptr(GDateTime) parsed = moment ? g_date_time_new_from_iso8601(moment, NULL) : NULL;
+
+	if (!parsed)
+		return NULL;
+	const gint64 seconds = g_date_time_to_unix(parsed) - g_get_real_time() / SECOND;
+
+	return duration_format(sign * seconds * SECOND);
+}
+
+char *output_time_until(const char *moment)
+{
+	return format_distance(moment, 1);
+}
+
+char *output_time_since(const char *moment)
+{
+	return format_distance(moment, -1);
+}
+
 void output_warnings(const json_t *result)
 {
 	json_each(warning, json_object_get(result, "warnings"))

@@ -11,6 +11,10 @@
 
 void output_json(const json_t *value);
 
+/* From now to a moment of the JSON, and from one to now. NULL gives NULL. */
+char *output_time_until(const char *moment);
+char *output_time_since(const char *moment);
+
 /* Passes a result's "warnings" on to stderr. */
 void output_warnings(const json_t *result);
 

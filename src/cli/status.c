@@ -14,18 +14,6 @@ static const Usage usage = {
 		    "  gpuward status --json | jq -r '.leases[].user'",
 };
 
-/* The time from now to a moment, times `sign`. */
-static char *format_distance(const char *moment, int sign)
-{
-	g_autoptr(GDateTime) parsed = moment ? g_date_time_new_from_iso8601(moment, NULL) : NULL;
-
-	if (!parsed)
-		return NULL;
-	const gint64 seconds = g_date_time_to_unix(parsed) - g_get_real_time() / SECOND;
-
-	return duration_format(sign * seconds * SECOND);
-}
-
 static const json_t *find_lease(const json_t *status, const json_t *id)
 {
 	json_each(lease, json_object_get(status, "leases"))
@@ -109,8 +97,8 @@ static void print_leases(json_t *leases)
 		table_add(table, json_get_text(lease, "id"));
 		table_take(table, name_user(lease));
 		table_add_number(table, (gint64)json_array_size(json_object_get(lease, "gpus")));
-		table_take(table, format_distance(json_get_text(lease, "since"), -1));
-		table_take(table, format_distance(json_get_text(lease, "expires"), 1));
+		table_take(table, output_time_since(json_get_text(lease, "since")));
+		table_take(table, output_time_until(json_get_text(lease, "expires")));
 		table_add(table,
 			  json_get_text(json_object_get(lease, "enforcement"), "confinement"));
 		table_add(table, json_get_text(json_object_get(lease, "request"), "command"));
@@ -138,7 +126,7 @@ static void print_waiters(json_t *waiters)
 		table_take(table, name_user(waiter));
 		table_take(table,
 			   count == UNKNOWN ? g_strdup("all") : g_strdup_printf("%d", (int)count));
-		table_take(table, format_distance(json_get_text(waiter, "since"), -1));
+		table_take(table, output_time_since(json_get_text(waiter, "since")));
 		table_add(table, json_get_text(waiter, "reason"));
 	}
 	putchar('\n');

@@ -55,6 +55,7 @@ typedef struct {
 	/* What the daemon remembers; see mark.h: */
 	char *past_fault, *drain_reason;
 	bool drained;
+	bool has_stray; /* see strays.h */
 
 	/* What the policy says; see policy.h: */
 	GPtrArray *labels; /* names */

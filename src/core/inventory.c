@@ -10,7 +10,7 @@ Inventory *inventory_new(void)
 
 	*inventory = (Inventory){
 		.gpus = array_new(gpu_free),
-
+		.displays = array_new(node_free),
 		.majors = g_array_new(FALSE, FALSE, sizeof(unsigned)),
 		.warnings = array_new(g_free),
 	};
@@ -20,7 +20,7 @@ Inventory *inventory_new(void)
 void inventory_free(Inventory *inventory)
 {
 	g_ptr_array_unref(inventory->gpus);
-
+	g_ptr_array_unref(inventory->displays);
 	g_array_unref(inventory->majors);
 	g_ptr_array_unref(inventory->warnings);
 	g_free(inventory);
@@ -92,6 +92,22 @@ bool inventory_has_silent_gpu(const Inventory *inventory)
 		if (gpu->silent)
 			return true;
 	return false;
+}
+
+/* Discovery can take the nodes of an AMD partition for a display's. */
+GPtrArray *inventory_public_nodes(const Inventory *inventory)
+{
+	g_autoptr(GPtrArray) managed = g_ptr_array_new();
+	GPtrArray *public = g_ptr_array_new();
+
+	array_foreach(const Gpu, gpu, inventory->gpus) {
+		nodes_add(gpu->ignored ? public : managed, gpu->nodes);
+		nodes_add(public, gpu->shared_nodes);
+	}
+	array_foreach(Node, node, inventory->displays)
+		if (!nodes_have(managed, node->path))
+			g_ptr_array_add(public, node);
+	return public;
 }
 
 /* nvidia-smi writes an address's domain with more zeros than sysfs, and lspci leaves out 0000. */

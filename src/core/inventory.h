@@ -6,6 +6,8 @@
 typedef struct {
 	GPtrArray *gpus;     /* Gpu, in PCI order */
 	GArray *majors;	     /* unsigned: the device majors behind which GPUs appear */
+	GPtrArray *displays; /* Node: those behind them that are no GPU's, such as a server's
+				console */
 	GPtrArray *warnings; /* text: what could not be read, and why */
 	bool listed;	     /* every card is here, though perhaps not all that there is to know */
 } Inventory;
@@ -27,6 +29,10 @@ char *gpus_describe(const GPtrArray *gpus);
 json_t *inventory_to_json(const Inventory *inventory, const GPtrArray *shown, bool with_topology);
 
 bool inventory_has_silent_gpu(const Inventory *inventory);
+
+/* The nodes behind its majors that need no lease, borrowed: shared ones, ignored GPUs' and
+ * displays'. */
+GPtrArray *inventory_public_nodes(const Inventory *inventory);
 
 /* Whether `name` means the whole card that this GPU is a part of. */
 bool gpu_card_goes_by(const Gpu *gpu, const char *name);

@@ -100,17 +100,20 @@ static json_t *gpus_to_json(const Lease *lease)
 }
 
 /* No limit on compute holds against a process that leaves MPS, or was never in it. */
-static json_t *enforcement_to_json(const Lease *lease, bool watched)
+static json_t *enforcement_to_json(const Lease *lease, Guards guards)
 {
-	const char *memory = lease->limited ? "kernel" : watched ? "watchdog" : "cooperative";
+	const char *memory = lease->limited    ? "kernel"
+			     : guards.watchdog ? "watchdog"
+					       : "cooperative";
 
 	return json_pack("{s:s, s:s, s:s?, s:s?}", "confinement",
-			 lease->confined ? "kernel" : "cooperative", "exclusion", "cooperative",
-			 "memory", lease_is_capped(lease) ? memory : NULL, "compute",
+			 lease->confined ? "kernel" : "cooperative", "exclusion",
+			 guards.fence ? "kernel" : "cooperative", "memory",
+			 lease_is_capped(lease) ? memory : NULL, "compute",
 			 lease->compute ? "cooperative" : NULL);
 }
 
-json_t *lease_to_json(const Lease *lease, uid_t viewer, bool watched, Now now)
+json_t *lease_to_json(const Lease *lease, uid_t viewer, Guards guards, Now now)
 {
 	const Request *request = lease->request;
 	const Container *container = request->container;
@@ -133,7 +136,7 @@ json_t *lease_to_json(const Lease *lease, uid_t viewer, bool watched, Now now)
 					 : sharing_mode_name(lease->seat ? SHARING_MPS
 									 : SHARING_TIME_SLICE)));
 	json_object_set_new(json, "gpus", gpus_to_json(lease));
-	json_object_set_new(json, "enforcement", enforcement_to_json(lease, watched));
+	json_object_set_new(json, "enforcement", enforcement_to_json(lease, guards));
 	json_object_set_new(json, "since", json_text_take(moment_format(lease->granted_at)));
 	json_object_set_new(json, "expires", json_text_take(expires));
 	json_object_set_new(json, "ending", json_text(lease->end_reason));

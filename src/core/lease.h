@@ -1,7 +1,7 @@
 /* A lease: a granted request. */
 #pragma once
 
-#include "base/units.h"
+#include "core/activity.h"
 #include "core/gpu_ref.h"
 #include "core/request.h"
 #include "core/seat.h"
@@ -18,6 +18,7 @@
 #define END_ABANDONED "abandoned"     /* the client went away before it took the lease */
 #define END_FAILED "failed"	      /* it could not be put into effect */
 #define END_OVER_MEMORY "over-memory" /* it used more than its share */
+#define END_IDLE "idle"		      /* it was not used, while others waited */
 #define END_REBOOT "reboot"
 
 /* Quotas and turns count in millionths of a GPU. */
@@ -31,12 +32,6 @@ typedef struct {
 	unsigned strikes; /* the watchdog's count against it */
 } Share;
 
-/* What readings of its GPUs have shown of a lease. Its average load is `busy` over `watched`. */
-typedef struct {
-	gint64 watched; /* the time that readings stand for */
-	gint64 busy;	/* the same, each weighted by the load that it showed */
-} Effort;
-
 typedef struct {
 	gint64 id; /* the ledger gives it */
 	Request *request;
@@ -48,6 +43,7 @@ typedef struct {
 	bool confined;	   /* it has processes, and their device filters were read back */
 	char *note;	   /* the last thing that its user had to be told, or NULL */
 	Effort effort;
+	Activity activity;
 
 	/* Unless its GPUs are whole: */
 	Share *shares;	  /* one for each */
@@ -81,5 +77,11 @@ bool lease_has_cap_on(const Lease *lease, const Gpu *gpu);
  */
 bool lease_begin_end(Lease *lease, const char *reason, gint64 kill_at);
 
-/* The lease as `status` prints it to `viewer`. It is `watched` if a watchdog reads its memory. */
-json_t *lease_to_json(const Lease *lease, uid_t viewer, bool watched, Now now);
+/* What guards a lease besides its own filters. */
+typedef struct {
+	bool watchdog; /* it reads the lease's memory */
+	bool fence;
+} Guards;
+
+/* The lease as `status` prints it to `viewer`. */
+json_t *lease_to_json(const Lease *lease, uid_t viewer, Guards guards, Now now);

@@ -170,7 +170,8 @@ bool placement_add(const Placement *placement, GPtrArray *gpus, Gpu *gpu)
 gint64 ranking_of(const Ranking *ranking, const Gpu *gpu)
 {
 	const bool modest = !gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->memory_bytes <= MODEST_MEMORY;
-	const gint64 liking = ranking->placement->candidates[gpu->index].preference * 2 + !modest;
+	const gint64 liking = ranking->placement->candidates[gpu->index].preference * 4 +
+			      !modest * 2 + !gpu->has_stray;
 
 	return liking * G_MAXINT + ranking->fullness[gpu->index];
 }

@@ -75,6 +75,9 @@ Policy *policy_new(void)
 		.ignored = array_new(pattern_free),
 		.extra_drivers = array_new(g_free),
 		.hold_time = POLICY_DEFAULT_HOLD,
+		.fence = { false, array_new(g_free), array_new(g_free), array_new(g_free) },
+		.strays = { FOREVER, FOREVER },
+		.idle = { FOREVER, FOREVER },
 		.warnings = array_new(g_free),
 	};
 	sharing_init(&policy->sharing);
@@ -94,6 +97,9 @@ void policy_free(Policy *policy)
 	g_ptr_array_unref(policy->ignored);
 	g_ptr_array_unref(policy->extra_drivers);
 	g_ptr_array_unref(policy->warnings);
+	g_ptr_array_unref(policy->fence.exempt_users);
+	g_ptr_array_unref(policy->fence.slurm_cgroups);
+	g_ptr_array_unref(policy->fence.nomad_cgroups);
 	sharing_clear(&policy->sharing);
 	g_free(policy);
 }
@@ -104,6 +110,14 @@ bool labels_include_gpu(const GPtrArray *labels, const Gpu *gpu)
 		if (texts_have(gpu->labels, label->name))
 			return true;
 	return false;
+}
+
+bool policy_exempts(const Policy *policy, const Person *person)
+{
+	array_foreach(const char, name, policy->fence.exempt_users)
+		if (g_str_equal(name, person->name) || text_to_number(name) == person->uid)
+			return true;
+	return person->uid == 0;
 }
 
 const Tenant *policy_tenant(const Policy *policy, const char *name)

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "core/inventory.h"
+#include "core/person.h"
 #include "core/sharing.h"
 
 #define POLICY_DEFAULT_HOLD (15 * G_TIME_SPAN_MINUTE)
@@ -36,6 +37,17 @@ typedef struct {
 } Launcher;
 
 typedef struct {
+	bool enabled;
+	GPtrArray *exempt_users;		  /* names or numbers */
+	GPtrArray *slurm_cgroups, *nomad_cgroups; /* paths, besides the usual ones */
+} FenceRules;
+
+/* How long something is put up with. Each is FOREVER if it is never to happen. */
+typedef struct {
+	gint64 warn_after, end_after;
+} Patience;
+
+typedef struct {
 	char *site;	     /* this host's, or NULL */
 	json_t *site_labels; /* name to value, with the "system/" ones; or NULL */
 	GPtrArray *labels;   /* Label: the global ones and the site's */
@@ -47,6 +59,8 @@ typedef struct {
 	gint64 hold_time;
 	gint64 history_time; /* for which an ended lease is kept one by one, or 0 for the default */
 	Sharing sharing;
+	FenceRules fence;
+	Patience strays, idle;
 	GPtrArray *warnings;
 	bool written; /* its file is there and says something */
 } Policy;
@@ -70,6 +84,9 @@ unsigned tenant_quota(const Tenant *tenant);
 
 /* Whether the GPU has any of these labels. */
 bool labels_include_gpu(const GPtrArray *labels, const Gpu *gpu);
+
+/* Whether they are root, or one of the fence's exempt users. */
+bool policy_exempts(const Policy *policy, const Person *person);
 
 /* NULL if there is none. */
 const Tenant *policy_tenant(const Policy *policy, const char *name);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/pattern_yaml.h"
 #include "core/policy.h"
+#include "core/policy_guards.h"
 #include "core/policy_schema.h"
 
 /* Things of one kind that the file defines by name. */
@@ -436,16 +437,6 @@ static bool read_sharing(const Parser *parser, GError **error)
 	return resolve_all(&parser->labels, list, "label", error);
 }
 
-/* Hosts of one fleet can run different releases, so this is no error. */
-static void warn_of_fence(const Parser *parser)
-{
-	const YamlNode *fence = yaml_value(yaml_value(parser->root, "fence"), "enabled");
-
-	if (read_flag(fence))
-		warn(parser, fence,
-		     "this release has no fence: a process without a lease can open any GPU");
-}
-
 static bool read_policy(Parser *parser, const char *hostname, GError **error)
 {
 	const YamlNode *root = parser->root;
@@ -460,8 +451,8 @@ static bool read_policy(Parser *parser, const char *hostname, GError **error)
 	policy->hold_time = read_duration(yaml_value(yaml_value(root, "queue"), "hold-time"),
 					  policy->hold_time);
 	policy->history_time = read_duration(yaml_value(yaml_value(root, "history"), "keep"), 0);
-	warn_of_fence(parser);
-	return read_gpus(yaml_value(root, "ignored-gpus"), policy->ignored, error) &&
+	return policy_read_guards(policy, root, error) &&
+	       read_gpus(yaml_value(root, "ignored-gpus"), policy->ignored, error) &&
 	       read_labels(parser, root, true, error) && read_sites(parser, hostname, error) &&
 	       read_delegates(parser, error) && read_profiles(parser, error) &&
 	       read_tenants(parser, error) && read_launchers(parser, error) &&

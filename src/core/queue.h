@@ -62,6 +62,13 @@ void queue_review(Queue *queue, const Policy *policy, const QueueReview *review)
 /* Why a request in the queue waits. */
 char *queue_reason(Queue *queue, const Request *request, gint64 now);
 
+/* The same as "reason", with its "place", how many are "waiting", and in "ends-ms" when the next
+ * timed leases on its GPUs end. */
+json_t *queue_place_to_json(Queue *queue, const Request *request, gint64 now);
+
+/* Whether the lease's end would help anyone who has waited since before `asked_at`. */
+bool queue_wants(const Queue *queue, const Lease *lease, gint64 asked_at);
+
 /* The waiters as `status` prints them: the viewer's own, and any that want one of `visible`. */
 json_t *queue_to_json(Queue *queue, uid_t viewer, const GPtrArray *visible, gint64 now);
 

@@ -176,6 +176,78 @@ static bool wants_any(const Wish *wish, const GPtrArray *gpus)
 	return false;
 }
 
+static GPtrArray *list_gpus(const Pool *pool, const Lease *lease)
+{
+	GPtrArray *gpus = g_ptr_array_new();
+
+	array_foreach(Gpu, gpu, pool->inventory->gpus)
+		if (lease_covers(lease, gpu) && gpu_in_service(gpu))
+			g_ptr_array_add(gpus, gpu);
+	return gpus;
+}
+
+static bool quota_would_allow(const Wish *wish, const Request *ended)
+{
+	const bool same_tenant = text_same(wish->request->tenant, ended->tenant);
+
+	if (wish_is_over_user_quota(wish))
+		return same_tenant && g_str_equal(wish->request->user->name, ended->user->name);
+	return same_tenant || !wish_is_over_quota(wish);
+}
+
+bool queue_wants(const Queue *queue, const Lease *lease, gint64 asked_at)
+{
+	g_autoptr(GPtrArray) gpus = list_gpus(queue->pool, lease);
+	GHashTableIter wishes;
+	void *value;
+
+	for (g_hash_table_iter_init(&wishes, queue->wishes);
+	     g_hash_table_iter_next(&wishes, NULL, &value);) {
+		const Wish *wish = value;
+
+		if (wish->request->asked_at < asked_at && !wish->demand->stalled &&
+		    quota_would_allow(wish, lease->request) && wants_any(wish, gpus))
+			return true;
+	}
+	return false;
+}
+
+static int by_deadline(const void *left, const void *right)
+{
+	const gint64 a = (*(Lease *const *)left)->deadline, b = (*(Lease *const *)right)->deadline;
+
+	return (a > b) - (a < b);
+}
+
+static json_t *list_ends(const Pool *pool, const Wish *wish, gint64 now)
+{
+	g_autoptr(GPtrArray) timed = g_ptr_array_new();
+	json_t *ends = json_array();
+
+	array_foreach(const Gpu, gpu, wish->demand->placement->gpus)
+		array_foreach(Lease, lease, pool_holders(pool, gpu))
+			if (lease->deadline != FOREVER && !g_ptr_array_find(timed, lease, NULL))
+				g_ptr_array_add(timed, lease);
+	g_ptr_array_sort(timed, by_deadline);
+	for (unsigned i = 0; i < MIN(timed->len, MAX_HOLDERS_NAMED); i++)
+		json_array_append_new(
+			ends, json_integer(MAX(((Lease *)timed->pdata[i])->deadline - now, 0) /
+					   MILLISECOND));
+	return ends;
+}
+
+json_t *queue_place_to_json(Queue *queue, const Request *request, gint64 now)
+{
+	g_autoptr(GPtrArray) order = turns_forecast(queue->turns);
+	const Wish *wish = g_hash_table_lookup(queue->wishes, request);
+	guint place = 0;
+
+	g_ptr_array_find(order, &wish->turn, &place);
+	return json_pack("{s:i, s:i, s:o, s:o}", "place", place + 1, "waiting", order->len,
+			 "reason", json_text_take(queue_reason(queue, request, now)), "ends-ms",
+			 list_ends(queue->pool, wish, now));
+}
+
 json_t *queue_to_json(Queue *queue, uid_t viewer, const GPtrArray *visible, gint64 now)
 {
 	g_autoptr(GHashTable) reasons = g_hash_table_new_full(NULL, NULL, NULL, g_free);

@@ -23,6 +23,8 @@ Holding *assign(Broker *broker, Request *request, const GPtrArray *old, bool run
 
 	array_foreach(Gpu, gpu, drained)
 		gpu->drained = true;
+	if (!leases)
+		journal_refusal(broker->journal, request, *error);
 	if (!leases || !op_end_leases(broker, old, error))
 		return NULL;
 	Lease *lease = g_ptr_array_steal_index(leases, 0);

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/notify.h"
 #include "base/text.h"
 #include "daemon/access.h"
 #include "daemon/delivery.h"
@@ -108,6 +109,7 @@ static void on_surveyed(Inventory *inventory, void *data)
 	while (broker->parked.head && survey_is_fresh(broker->survey))
 		unpark(g_queue_peek_head(&broker->parked));
 	waiters_await_return(broker);
+	notify_ready();
 }
 
 static void on_dispatch(void *broker)
@@ -123,11 +125,13 @@ void broker_changed(Broker *broker)
 		watch_time(&broker->dispatch, 0, on_dispatch, broker);
 	if (waited_for && inventory_has_silent_gpu(broker->pool->inventory))
 		survey_recheck(broker->survey, false);
-	survey_set_vigilant(broker->survey,
-			    !broker_is_idle(broker) || bulletin_has_readers(broker->bulletin));
+	survey_set_vigilant(broker->survey, !broker_is_idle(broker) ||
+						    bulletin_has_readers(broker->bulletin) ||
+						    gate_is_wanted(broker->gate));
 	bulletin_review(broker->bulletin);
 	sentry_review(broker->sentry);
 	watchdog_review(broker->watchdog);
+	lookout_review(broker->lookout);
 	broker_note_activity(broker);
 }
 
@@ -142,6 +146,11 @@ static void review(Broker *broker, bool new_policy)
 	policy_apply(broker->policy, broker->pool->inventory);
 	array_foreach(Gpu, gpu, broker->pool->inventory->gpus)
 		bulletin_apply_mps(broker->bulletin, gpu);
+	strays_review(broker->strays);
+	lookout_follow_nodes(broker->lookout);
+	precincts_review(broker->precincts);
+	supervisor_shelter(broker->supervisor);
+	gate_review(broker->gate, new_policy);
 	sharing_inspect(broker);
 	waiters_review(broker, new_policy);
 	broker_changed(broker);
@@ -184,6 +193,23 @@ bool broker_reload(Broker *broker, GError **error)
 	survey_renew(broker->survey);
 	say("reloaded %s", broker->policy_file->path);
 	return true;
+}
+
+json_t *broker_show_lease(const Broker *broker, const Lease *lease, uid_t viewer, bool fenced)
+{
+	const gint64 idleness = census_idleness(broker->census, lease);
+	json_t *json = lease_to_json(lease, viewer,
+				     (Guards){ watchdog_covers(broker->watchdog, lease), fenced },
+				     now_read());
+
+	json_each(gpu, json_object_get(json, "gpus"))
+		if (json_get_number(gpu, "memory-used-bytes") == UNKNOWN)
+			json_object_set_new(gpu, "memory-used-bytes",
+					    json_known(census_memory(broker->census, lease,
+								     json_get_text(gpu, "id"))));
+	json_object_set_new(json, "idle-ms",
+			    json_known(idleness == UNKNOWN ? UNKNOWN : idleness / MILLISECOND));
+	return json;
 }
 
 void broker_note_activity(const Broker *broker)
@@ -272,6 +298,13 @@ Broker *broker_new(const BrokerSetup *setup, GError **error)
 	broker->watchdog = watchdog_new(broker);
 	broker->sweeper = sweeper_new(broker);
 	broker->gauges = gauges_new(broker);
+	broker->lookout = lookout_new(broker);
+	broker->census = census_new(broker);
+	broker->strays = strays_new(broker);
+	broker->idlers = idlers_new(broker);
+	broker->gate = gate_new(broker);
+	broker->precincts = precincts_new(broker);
+	broker->journal = journal_new();
 	broker->bulletin = bulletin_new(broker);
 	broker->roll_call = roll_call_new(broker);
 	broker->slurm_refusals = json_object();
@@ -281,6 +314,7 @@ Broker *broker_new(const BrokerSetup *setup, GError **error)
 	prepare_confinement(broker);
 	if (!open_ledger(broker, setup->state_dir, error) || !recover(broker, error))
 		return NULL;
+	gate_review(broker->gate, true);
 	survey_renew(broker->survey);
 	return g_steal_pointer(&broker);
 }
@@ -295,6 +329,13 @@ void broker_free(Broker *broker)
 	watchdog_free(broker->watchdog);
 	sweeper_free(broker->sweeper);
 	gauges_free(broker->gauges);
+	lookout_free(broker->lookout);
+	census_free(broker->census);
+	strays_free(broker->strays);
+	idlers_free(broker->idlers);
+	precincts_free(broker->precincts);
+	gate_free(broker->gate);
+	journal_free(broker->journal);
 	roll_call_free(broker->roll_call);
 	json_decref(broker->slurm_refusals);
 	g_list_free_full(g_hash_table_get_values(broker->waiters), (GDestroyNotify)waiter_free);

@@ -6,10 +6,17 @@
 
 #include "core/queue.h"
 #include "daemon/bulletin.h"
+#include "daemon/census.h"
 #include "daemon/connection.h"
+#include "daemon/gate.h"
 #include "daemon/gauges.h"
+#include "daemon/idlers.h"
+#include "daemon/journal.h"
+#include "daemon/lookout.h"
+#include "daemon/precincts.h"
 #include "daemon/roll_call.h"
 #include "daemon/sentry.h"
+#include "daemon/strays.h"
 #include "daemon/supervisor.h"
 #include "daemon/survey.h"
 #include "daemon/sweeper.h"
@@ -33,6 +40,13 @@ struct Broker {
 	Watchdog *watchdog;
 	Sweeper *sweeper;
 	Gauges *gauges;
+	Lookout *lookout;
+	Census *census;
+	Strays *strays;
+	Idlers *idlers;
+	Gate *gate;
+	Precincts *precincts;
+	Journal *journal;
 	Bulletin *bulletin;
 	RollCall *roll_call;
 	json_t *slurm_refusals; /* a job's id to why its tasks must not run */
@@ -81,8 +95,6 @@ void broker_changed(Broker *broker);
 /* Ends the leases whose last process has gone, which the kernel can be slow to announce. */
 void broker_catch_up(Broker *broker);
 
-typedef void (*Handler)(Broker *broker, Connection *connection);
-
 /* Calls the handler once the inventory is fresh, or at `until` with what is known by then. */
 void broker_when_surveyed(Broker *broker, Connection *connection, Handler handler, gint64 until);
 
@@ -91,6 +103,9 @@ void broker_review(Broker *broker);
 
 /* Reads the policy, the GPUs and the users again. After an error the old policy stays. */
 bool broker_reload(Broker *broker, GError **error);
+
+/* The lease as one user is shown it. */
+json_t *broker_show_lease(const Broker *broker, const Lease *lease, uid_t viewer, bool fenced);
 
 void broker_note_activity(const Broker *broker);
 

@@ -78,15 +78,12 @@ static bool prepare(Delivery *delivery, Holding *holding, const Caller *caller, 
 
 static void answer(Delivery *delivery, const Lease *lease)
 {
-	g_autofree char *what = request_describe(lease->request);
+	const Broker *broker = delivery->broker;
 
 	json_object_set_new(delivery->grant, "lease",
-			    lease_to_json(lease, lease->request->asker->uid,
-					  watchdog_covers(delivery->broker->watchdog, lease),
-					  now_read()));
+			    broker_show_lease(broker, lease, lease->request->asker->uid,
+					      gate_is_shut(broker->gate)));
 	connection_answer(delivery->connection, g_steal_pointer(&delivery->grant));
-	if (delivery->kind == DELIVER_NEW_LEASE)
-		say("lease " LEASE_ID ": %s for %s", lease->id, what, lease->request->user->name);
 }
 
 static void refuse(const Delivery *delivery, Holding *holding, const GError *error)

@@ -2,73 +2,79 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "core/rights.h"
+#include "daemon/broker.h"
 #include "daemon/helper.h"
-#include "daemon/op.h"
 #include "host/gauge.h"
 
-#define PATIENCE (2 * SECOND) /* for the first readings */
-#define STALE (5 * SECOND)
-#define LINGER (5 * SECOND) /* after the last question */
+#define LINGER (5 * SECOND)	      /* after the last question */
+#define SAMPLE_PATIENCE (10 * SECOND) /* a card that sleeps takes seconds to answer */
+#define REST (1 * SECOND)	      /* after the child has died */
 
 struct Gauges {
 	Broker *broker;
 	Child *child;
-	char *ids; /* of the GPUs that it reads */
-	unsigned count;
-	gint64 started;
-	json_t *latest; /* a GPU's id to its "readings", and "at" which moment */
-	GQueue askers;	/* Asker */
+	GPtrArray *ids;	     /* of the GPUs that are read */
+	json_t *latest;	     /* a GPU's id to its "readings", and "at" which moment */
+	gint64 wanted_since; /* without a break */
+	gint64 watched_until, sampled_since, rests_until;
+	GQueue askers; /* Asker */
 	Helper helper;
-	Watch linger, patience;
+	Watch timer;
 };
 
 typedef struct {
 	Gauges *gauges;
 	Connection *connection;
+	Handler handler;
+	gint64 since;
+	Watch patience;
 } Asker;
 
-static void answer(const Gauges *gauges, Connection *connection)
+json_t *gauges_show(const Gauges *gauges, const Gpu *gpu)
 {
-	const Broker *broker = gauges->broker;
-	g_autoptr(Person) viewer = op_identify(broker, connection);
-	g_autoptr(GPtrArray) visible =
-		rights_visible_gpus(broker->policy, viewer, broker->pool->inventory);
-	json_t *all = json_object();
+	const json_t *line = json_object_get(gauges->latest, gpu->id);
+	const gint64 age = g_get_monotonic_time() - json_get_number(line, "at");
+	json_t *readings = age < GAUGES_STALE ? json_copy(json_object_get(line, "readings")) : NULL;
 
-	array_foreach(const Gpu, gpu, visible) {
-		const json_t *line = json_object_get(gauges->latest, gpu->id);
-		const gint64 age = g_get_monotonic_time() - json_get_number(line, "at");
-		json_t *readings = line && age < STALE
-					   ? json_copy(json_object_get(line, "readings"))
-					   : json_null();
-
-		json_object_set_new(readings, "age-ms", json_integer(age / MILLISECOND));
-		json_object_set_new(all, gpu->id, readings);
-	}
-	connection_answer(connection, json_pack("{s:o}", "readings", all));
+	json_object_set_new(readings, "age-ms", json_integer(age / MILLISECOND));
+	return readings ?: json_null();
 }
 
-static void forget_asker(void *data)
+static bool all_were_read(const Gauges *gauges, gint64 since)
+{
+	array_foreach(const char, id, gauges->ids)
+		if (json_get_number(json_object_get(gauges->latest, id), "at") < MAX(since, 0))
+			return false;
+	return true;
+}
+
+static void asker_free(void *data)
 {
 	Asker *asker = data;
 
 	g_queue_remove(&asker->gauges->askers, asker);
+	watch_clear(&asker->patience);
 	g_free(asker);
 }
 
-static void answer_all(void *data)
+static void answer(void *data)
 {
-	Gauges *gauges = data;
+	const Asker asker = *(Asker *)data;
 
-	for (Asker *asker; (asker = g_queue_peek_head(&gauges->askers)); forget_asker(asker))
-		answer(gauges, asker->connection);
+	asker_free(data);
+	asker.handler(asker.gauges->broker, asker.connection);
 }
 
-static void stop(void *data)
+/* From the loop, since a handler can change anything. */
+static void answer_soon(const Gauges *gauges)
 {
-	Gauges *gauges = data;
+	queue_foreach(Asker, asker, &gauges->askers)
+		if (!gauges->child || all_were_read(gauges, asker->since))
+			watch_time(&asker->patience, 0, answer, asker);
+}
 
+static void stop(Gauges *gauges)
+{
 	helper_stop_listening(&gauges->helper);
 	g_clear_pointer(&gauges->child, child_free);
 }
@@ -76,14 +82,20 @@ static void stop(void *data)
 /* A card that falls off the bus while it is idle shows nowhere else. */
 static void take(Gauges *gauges, json_t *line)
 {
-	const char *id = json_get_text(line, "gpu") ?: "";
-	json_t *readings = json_object_get(line, "readings");
+	Broker *broker = gauges->broker;
 
-	if (json_object_del(readings, "lost") == 0)
-		survey_recheck(gauges->broker->survey, true);
+	if (json_get_flag(line, "lost"))
+		survey_recheck(broker->survey, true);
+	array_foreach(const Gpu, gpu, broker->pool->inventory->gpus)
+		if (text_same(gpu->id, json_get_text(line, "gpu")) && !gpu->ignored)
+			census_take(broker->census, gpu, json_object_get(line, "readings"),
+				    json_object_get(line, "uses"));
+	json_object_del(line, "uses");
 	json_object_set_new(line, "at", json_integer(g_get_monotonic_time()));
-	json_object_set(gauges->latest, id, line);
+	json_object_set(gauges->latest, json_get_text(line, "gpu") ?: "", line);
 }
+
+static void adjust(void *data);
 
 static void on_output(void *data)
 {
@@ -91,74 +103,112 @@ static void on_output(void *data)
 
 	for (json_t *line; (line = child_receive(gauges->child)); json_decref(line))
 		take(gauges, line);
-	if (json_object_size(gauges->latest) >= gauges->count)
-		answer_all(gauges);
-	if (gauges->child->closed)
+	if (gauges->child->closed) {
 		stop(gauges);
+		gauges->rests_until = g_get_monotonic_time() + REST;
+		gauges->sampled_since = 0;
+	}
+	answer_soon(gauges);
+	if (gauges->sampled_since && all_were_read(gauges, gauges->sampled_since)) {
+		gauges->sampled_since = 0;
+		adjust(gauges);
+	}
 }
 
-static GPtrArray *list_readable(const Inventory *inventory)
+/* Returns them, and stops a child that reads others. */
+static GPtrArray *choose_gpus(Gauges *gauges)
 {
 	GPtrArray *gpus = g_ptr_array_new();
+	bool same = true;
 
-	array_foreach(Gpu, gpu, inventory->gpus)
-		if (gpu->pci && !gpu->part_of && !gpu->ignored && !gpu_trouble(gpu))
-			g_ptr_array_add(gpus, gpu);
+	array_foreach(Gpu, gpu, gauges->broker->pool->inventory->gpus) {
+		if (gpu->ignored || gpu_trouble(gpu))
+			continue;
+		same = same && gpus->len < gauges->ids->len &&
+		       g_str_equal(gauges->ids->pdata[gpus->len], gpu->id);
+		g_ptr_array_add(gpus, gpu);
+	}
+	if (same && gpus->len == gauges->ids->len)
+		return gpus;
+	stop(gauges);
+	g_ptr_array_set_size(gauges->ids, 0);
+	json_object_clear(gauges->latest);
+	array_foreach(const Gpu, gpu, gpus)
+		g_ptr_array_add(gauges->ids, g_strdup(gpu->id));
 	return gpus;
 }
 
-static void keep_reading(void *data)
+/* Starts or stops the child, as is wanted now. */
+static void adjust(void *data)
 {
 	Gauges *gauges = data;
-	g_autoptr(GPtrArray) gpus = list_readable(gauges->broker->pool->inventory);
-	g_autofree char *ids = gpus_list_ids(gpus);
 	const gint64 now = g_get_monotonic_time();
+	const gint64 until =
+		MAX(gauges->watched_until,
+		    gauges->sampled_since ? gauges->sampled_since + SAMPLE_PATIENCE : 0);
+	g_autoptr(GPtrArray) gpus = choose_gpus(gauges);
 
-	if (gauges->child && !g_str_equal(ids, gauges->ids))
+	if (now >= until || gpus->len == 0) {
 		stop(gauges);
-	if (gauges->child || gauges->helper.unreaped || gpus->len == 0 ||
-	    watch_due(&gauges->linger) == FOREVER || now < gauges->started + GAUGE_BEAT)
-		return;
-	text_set(&gauges->ids, ids);
-	json_object_clear(gauges->latest);
-	gauges->count = gpus->len;
-	gauges->started = now;
-	gauges->child = child_start(gauges->broker->host, gauge_run, gpus, NULL);
-	if (gauges->child)
-		helper_adopt(&gauges->helper, gauges->child, on_output, keep_reading, gauges);
-}
-
-void gauges_answer(Gauges *gauges, Connection *connection)
-{
-	const gint64 now = g_get_monotonic_time();
-
-	watch_time(&gauges->linger, now + LINGER, stop, gauges);
-	keep_reading(gauges);
-	if (!gauges->child || json_object_size(gauges->latest) >= gauges->count ||
-	    now >= gauges->started + PATIENCE) {
-		answer(gauges, connection);
+		watch_clear(&gauges->timer);
+		gauges->wanted_since = gauges->sampled_since = 0;
 		return;
 	}
-	Asker *asker = g_memdup2(&(Asker){ gauges, connection }, sizeof(Asker));
+	gauges->wanted_since = gauges->wanted_since ?: now;
+	watch_time(&gauges->timer, now < gauges->rests_until ? gauges->rests_until : until, adjust,
+		   gauges);
+	if (gauges->child || gauges->helper.unreaped || now < gauges->rests_until)
+		return;
+	gauges->child = child_start(gauges->broker->host, gauge_run, gpus, NULL);
+	if (gauges->child)
+		helper_adopt(&gauges->helper, gauges->child, on_output, adjust, gauges);
+}
+
+void gauges_when_read(Gauges *gauges, Connection *connection, Handler handler, gint64 age,
+		      gint64 patience)
+{
+	const gint64 now = g_get_monotonic_time(), since = now - age;
+
+	gauges->watched_until = now + LINGER;
+	adjust(gauges);
+	const gint64 until = MAX(gauges->wanted_since, since) + patience;
+
+	if (all_were_read(gauges, since) || now >= until || now < gauges->rests_until) {
+		handler(gauges->broker, connection);
+		return;
+	}
+	Asker *asker = g_memdup2(&(Asker){ gauges, connection, handler, since }, sizeof(Asker));
 
 	g_queue_push_tail(&gauges->askers, asker);
-	connection_hold(connection, forget_asker, asker);
-	watch_time(&gauges->patience, gauges->started + PATIENCE, answer_all, gauges);
+	connection_hold(connection, asker_free, asker);
+	watch_time(&asker->patience, until, answer, asker);
+}
+
+void gauges_sample(Gauges *gauges)
+{
+	gauges->sampled_since = gauges->sampled_since ?: g_get_monotonic_time();
+	adjust(gauges);
+}
+
+bool gauges_are_at_work(const Gauges *gauges)
+{
+	return gauges->helper.unreaped;
 }
 
 Gauges *gauges_new(Broker *broker)
 {
-	return g_memdup2(&(Gauges){ broker, .latest = json_object() }, sizeof(Gauges));
+	return g_memdup2(&(Gauges){ broker, .ids = array_new(g_free), .latest = json_object() },
+			 sizeof(Gauges));
 }
 
 void gauges_free(Gauges *gauges)
 {
 	stop(gauges);
 	helper_clear(&gauges->helper);
-	watch_clear(&gauges->linger);
-	watch_clear(&gauges->patience);
-	g_queue_clear_full(&gauges->askers, g_free);
+	watch_clear(&gauges->timer);
+	while (!g_queue_is_empty(&gauges->askers))
+		asker_free(g_queue_peek_head(&gauges->askers));
 	json_decref(gauges->latest);
-	g_free(gauges->ids);
+	g_ptr_array_unref(gauges->ids);
 	g_free(gauges);
 }

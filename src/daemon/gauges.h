@@ -1,14 +1,34 @@
-/* The GPUs' readings. They are taken only while someone keeps asking, so that idle cards can sleep.
+/*
+ * The GPUs' readings. They are taken while someone keeps asking, and once when the lookout says so;
+ * otherwise idle cards can sleep. Each goes to the census.
  */
 #pragma once
 
+#include "core/gpu.h"
 #include "daemon/connection.h"
 
 typedef struct Broker Broker;
 typedef struct Gauges Gauges;
 
+typedef void (*Handler)(Broker *broker, Connection *connection);
+
+#define GAUGES_STALE (5 * SECOND)
+
 Gauges *gauges_new(Broker *broker);
 void gauges_free(Gauges *gauges);
 
-/* Answers with those of the GPUs that the caller may see: at once, or when the first are in. */
-void gauges_answer(Gauges *gauges, Connection *connection);
+/*
+ * Calls the handler once every GPU has a reading that is no older than `age`, or after `patience`.
+ * A driver that has used that up is not waited for again while someone keeps asking.
+ */
+void gauges_when_read(Gauges *gauges, Connection *connection, Handler handler, gint64 age,
+		      gint64 patience);
+
+/* Has each GPU read once. */
+void gauges_sample(Gauges *gauges);
+
+/* Whether the GPUs are being read, or were a moment ago. */
+bool gauges_are_at_work(const Gauges *gauges);
+
+/* With "age-ms"; JSON's null if it has none that are fresh. */
+json_t *gauges_show(const Gauges *gauges, const Gpu *gpu);

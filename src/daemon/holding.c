@@ -72,6 +72,8 @@ static Holding *holding_new(Broker *broker, Lease *lease, ProcessId asker_id, Pr
 	};
 	g_hash_table_insert(broker->holdings, &lease->id, holding);
 	queue_add_lease(broker->queue, lease);
+	if (lease->request->assignment)
+		precincts_review(broker->precincts);
 	if (asker)
 		watch_fd(&holding->asker_exit, asker->fd, G_IO_IN, on_change, holding);
 	set_timer(holding);
@@ -124,6 +126,7 @@ Holding *holding_open(Broker *broker, Lease *lease, Process *asker, GError **err
 		return NULL;
 	}
 	supervisor_add(broker->supervisor, lease, false);
+	journal_grant(broker->journal, lease);
 	return holding_new(broker, lease, asker_id, asker ? process_ref(asker) : NULL);
 }
 
@@ -206,6 +209,15 @@ static json_t *describe_grant(const Holding *holding, const Grant *grant, const 
 			json_text_take(g_strdup_printf(
 				"this share's MPS server is %s's, and a process that becomes %s runs outside it; for that, use 'acquire' and let them 'run --lease'",
 				lease->request->asker->name, user->name)));
+	if (!caller && lease->request->holder == HOLDER_TIMED &&
+	    gate_is_shut(holding->broker->gate))
+		json_array_append_new(
+			warnings,
+			json_sprintf(
+				"this host has a fence, so its GPUs open only under 'gpuward run --lease " LEASE_ID
+				"'",
+				lease->id));
+	strays_warn(holding->broker->strays, lease, warnings);
 	json_object_set_new(result, "warnings", warnings);
 	return result;
 }
@@ -341,6 +353,22 @@ bool holding_keep(Holding *holding, GError **error)
 	return true;
 }
 
+bool holding_lengthen(Holding *holding, gint64 length, gint64 added, GError **error)
+{
+	Lease *lease = holding->lease;
+	const gint64 asked = lease->request->time;
+
+	lease->request->time = length;
+	lease->deadline += added;
+	if (!holding_save(holding, error)) {
+		lease->request->time = asked;
+		lease->deadline -= added;
+		return false;
+	}
+	set_timer(holding);
+	return true;
+}
+
 void holding_evict(Holding *holding)
 {
 	eviction_signal(&holding->eviction, SIGKILL);
@@ -377,6 +405,7 @@ static void close_lease(Holding *holding)
 	Broker *broker = holding->broker;
 	Lease *lease = holding->lease;
 	const Container *container = lease->request->container;
+	const bool scheduled = lease->request->assignment;
 	const bool unused = lease->request->holder == HOLDER_TIMED || (container && !container->id);
 	g_autoptr(GError) error = NULL;
 
@@ -397,13 +426,16 @@ static void close_lease(Holding *holding)
 			   holding);
 		return;
 	}
-	say("lease " LEASE_ID ": %s", lease->id, lease->end_reason);
+	journal_end(broker->journal, lease);
 	array_foreach(const Listener, listener, holding->listeners)
 		connection_answer(listener->connection, json_object());
 	if (container)
 		sweeper_expect(broker->sweeper);
 	supervisor_remove(broker->supervisor, lease);
 	holding_free(holding);
+	if (scheduled)
+		precincts_review(broker->precincts);
+	lookout_suspect(broker->lookout);
 	broker_changed(broker);
 }
 

@@ -32,6 +32,10 @@ Holding *holding_of_slurm_job(const Broker *broker, const Caller *caller);
 Holding *holding_by_id(const Broker *broker, gint64 id);
 Holding *holding_of_ticket(const Broker *broker, const Ticket *ticket, const char *container);
 
+/* The lease by which a process may be on that GPU. `claim` is the one that its variables name. */
+Holding *holding_of_occupant(const Broker *broker, const Gpu *gpu, const Caller *caller,
+			     gint64 claim);
+
 bool holding_has_inside(const Holding *holding, const Caller *caller);
 bool holding_is_kept_alive_by(const Holding *holding, const Caller *caller); /* or is its first */
 
@@ -58,6 +62,9 @@ void holding_follow_nodes(Holding *holding);
 bool holding_adopt(Holding *holding, pid_t pid);
 
 bool holding_keep(Holding *holding, GError **error);
+
+/* Puts its end off by `added`, which makes it `length` long in all. */
+bool holding_lengthen(Holding *holding, gint64 length, gint64 added, GError **error);
 
 /* Writes a change of the lease to the ledger. */
 bool holding_save(const Holding *holding, GError **error);

@@ -61,17 +61,53 @@ Holding *holding_around(const Broker *broker, const Caller *caller)
 	return g_hash_table_find(broker->holdings, is_kept_alive_by, (void *)caller);
 }
 
+static char *name_job_cgroup(const Lease *lease)
+{
+	return g_strconcat("/job_", json_get_text(lease->request->assignment->task, "job"), "/",
+			   NULL);
+}
+
 Holding *holding_of_slurm_job(const Broker *broker, const Caller *caller)
 {
 	array_foreach(const Lease, lease, broker->pool->leases) {
-		if (lease->request->holder != HOLDER_SLURM)
-			continue;
-		g_autofree char *part = g_strconcat(
-			"/job_", json_get_text(lease->request->assignment->task, "job"), "/", NULL);
+		g_autofree char *part =
+			lease->request->holder == HOLDER_SLURM ? name_job_cgroup(lease) : NULL;
 
-		if (process_has_in_cgroups(caller->process, part))
+		if (part && process_has_in_cgroups(caller->process, part))
 			return holding_by_id(broker, lease->id);
 	}
+	return NULL;
+}
+
+/* Not all of these leases' processes are their jobs. */
+static bool is_loosely_in(const Lease *lease, const Process *process, gint64 claim)
+{
+	const Request *request = lease->request;
+	const uid_t uid = process_uid(process);
+	g_autofree char *job = request->holder == HOLDER_SLURM ? name_job_cgroup(lease) : NULL;
+
+	if (request->holder == HOLDER_NOMAD)
+		return (claim == lease->id || !lease->shares) &&
+		       process_is_scheduled(process,
+					    json_get_text(request->assignment->task, "allocation"));
+	if (job)
+		return process_is_scheduled(process, job) ||
+		       (uid == request->user->uid && claim == lease->id);
+	return request->holder == HOLDER_TIMED && (claim == lease->id || !lease->shares) &&
+	       (uid == request->user->uid || uid == request->asker->uid);
+}
+
+Holding *holding_of_occupant(const Broker *broker, const Gpu *gpu, const Caller *caller,
+			     gint64 claim)
+{
+	const GPtrArray *leases = pool_holders(broker->pool, gpu);
+
+	array_foreach(const Lease, lease, leases)
+		if (holding_is_kept_alive_by(holding_by_id(broker, lease->id), caller))
+			return holding_by_id(broker, lease->id);
+	array_foreach(const Lease, lease, leases)
+		if (is_loosely_in(lease, caller->process, claim))
+			return holding_by_id(broker, lease->id);
 	return NULL;
 }
 

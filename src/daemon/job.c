@@ -42,6 +42,7 @@ static Job *start(Job *taken, const Caller *caller, Grant *grant, GError **error
 	job->output = job->lease->shares ? process_output_name(caller->process) : NULL;
 	if (job->tracker->start(job, caller, grant, error))
 		return g_steal_pointer(&job);
+	gate_dismiss(job->broker->gate, job->record.cgroup_id);
 	ledger_remove_job(job->broker->ledger, &job->record, NULL);
 	return NULL;
 }
@@ -126,7 +127,10 @@ bool job_is_over(Job *job)
 		return false;
 	watch_clear(&job->watch);
 	g_clear_pointer(&job->first, process_unref);
-	return !job->tracker->lingers(job);
+	if (job->tracker->lingers(job))
+		return false;
+	gate_dismiss(job->broker->gate, job->record.cgroup_id);
+	return true;
 }
 
 void job_signal(const Job *job, int number)
@@ -134,22 +138,8 @@ void job_signal(const Job *job, int number)
 	job->tracker->signal(job, number);
 }
 
-typedef struct {
-	ProcessId process;
-	const char *output, *line;
-} Telling;
-
-static bool tell(const Host *host, void *data, json_t *result, GError **error)
-{
-	const Telling *telling = data;
-	g_autoptr(Process) process = process_find(telling->process);
-
-	return process && process_tell(process, telling->output, telling->line);
-}
-
 void job_tell(const Job *job, const char *line)
 {
 	if (job->first)
-		task_start(job->broker->host, tell, NULL,
-			   &(Telling){ job->first->id, job->output, line }, SECOND);
+		task_tell(job->broker->host, job->first, job->output, line);
 }

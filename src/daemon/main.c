@@ -66,10 +66,11 @@ static void on_quiet(void *data)
 {
 	const Daemon *daemon = data;
 
-	/* Without a daemon, `list` would show a drained or failed GPU as fine; and a rootless
-	 * engine could not start one. */
+	/* Without a daemon, `list` would show a drained or failed GPU as fine, the fence would not
+	 * follow the cards, and a rootless engine could not start one. */
 	if (broker_is_idle(daemon->broker) && server_is_idle(daemon->server) &&
-	    daemon->broker->marks->len == 0 && !ledger_has_tickets(daemon->broker->ledger) &&
+	    !gate_is_wanted(daemon->broker->gate) && daemon->broker->marks->len == 0 &&
+	    !ledger_has_tickets(daemon->broker->ledger) &&
 	    !supervisor_is_tidying(daemon->broker->supervisor))
 		g_main_loop_quit(daemon->loop);
 }

@@ -3,13 +3,9 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "core/listing.h"
-#include "core/rights.h"
+
 #include "daemon/health.h"
 #include "daemon/op.h"
-#include "daemon/sharing_state.h"
-#include "daemon/waiter.h"
-
-#define RECENT G_TIME_SPAN_DAY
 
 enum { MAX_REASON = 256 };
 
@@ -29,77 +25,12 @@ bool op_list(Broker *broker, Connection *connection, GError **error)
 	return listing;
 }
 
-/* A GPU, with the leases on it. */
-static json_t *show_gpu(const Broker *broker, const Gpu *gpu, json_t *json)
-{
-	json_t *ids = json_array();
-
-	array_foreach(const Lease, lease, pool_holders(broker->pool, gpu))
-		json_array_append_new(ids, json_sprintf(LEASE_ID, lease->id));
-	json_object_set_new(json, "leases", ids);
-	json_object_set_new(json, "sharing", sharing_to_json(broker, gpu));
-	return json;
-}
-
-/* A lease of someone else's is shown as far as its GPUs are; NULL if none is. */
-static json_t *show_lease(const Broker *broker, const Lease *lease, const Person *viewer,
-			  const GPtrArray *visible, Now now)
-{
-	const bool all = rights_see_all(broker->policy, viewer) ||
-			 request_belongs_to(lease->request, viewer->uid);
-	g_autoptr(json_t) json =
-		lease_to_json(lease, viewer->uid, watchdog_covers(broker->watchdog, lease), now);
-	json_t *gpus = json_object_get(json, "gpus");
-
-	for (unsigned i = lease->gpus->len; !all && i-- > 0;) {
-		bool seen = false;
-
-		array_foreach(const Gpu, gpu, visible)
-			seen |= gpu_ref_overlaps(lease->gpus->pdata[i], gpu);
-		if (!seen)
-			json_array_remove(gpus, i);
-	}
-	return json_array_size(gpus) > 0 ? g_steal_pointer(&json) : NULL;
-}
-
-bool op_status(Broker *broker, Connection *connection, GError **error)
-{
-	if (!DECODE(connection, error, ""))
-		return false;
-	broker_catch_up(broker);
-	sharing_refresh(broker);
-	waiters_serve(broker);
-
-	const Pool *pool = broker->pool;
-	g_autoptr(Person) viewer = op_identify(broker, connection);
-	g_autoptr(GPtrArray) visible = rights_visible_gpus(broker->policy, viewer, pool->inventory);
-	json_t *status = listing_make(broker->policy, pool->inventory, viewer, NULL, false, NULL);
-	json_t *leases = json_array();
-	const Now now = now_read();
-
-	array_foreach(const Lease, lease, pool->leases)
-		json_array_append_new(leases, show_lease(broker, lease, viewer, visible, now));
-	for (unsigned i = 0; i < visible->len; i++)
-		show_gpu(broker, visible->pdata[i],
-			 json_array_get(json_object_get(status, "gpus"), i));
-	json_object_set_new(status, "leases", leases);
-	json_object_set_new(status, "waiting",
-			    queue_to_json(broker->queue, viewer->uid, visible, now.monotonic));
-	json_object_set_new(status, "ended",
-			    ledger_noted_ends(broker->ledger, viewer->uid, now.wall - RECENT));
-	json_object_set_new(status, "unconfined-reason", json_text(broker->unconfined));
-	json_object_set_new(status, "policy-file", json_text(broker->policy_file->path));
-	connection_answer(connection, status);
-	return true;
-}
-
 static void answer_with_gpus(const Broker *broker, Connection *connection, const GPtrArray *gpus)
 {
 	json_t *list = json_array();
 
 	for (unsigned i = 0; gpus && i < gpus->len; i++)
-		json_array_append_new(
-			list, show_gpu(broker, gpus->pdata[i], gpu_to_json(gpus->pdata[i])));
+		json_array_append_new(list, op_show_gpu(broker, gpus->pdata[i]));
 	connection_answer(connection, json_pack("{s:o}", "gpus", list));
 }
 
@@ -138,13 +69,5 @@ bool op_resume(Broker *broker, Connection *connection, GError **error)
 		return false;
 	survey_renew(broker->survey);
 	broker_when_surveyed(broker, connection, answer_resume, FOREVER);
-	return true;
-}
-
-bool op_readings(Broker *broker, Connection *connection, GError **error)
-{
-	if (!DECODE(connection, error, ""))
-		return false;
-	gauges_answer(broker->gauges, connection);
 	return true;
 }

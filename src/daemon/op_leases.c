@@ -1,5 +1,6 @@
 /* The operations on leases. */
 
+#include "base/text.h"
 #include "daemon/delivery.h"
 #include "daemon/op.h"
 #include "daemon/waiter.h"
@@ -84,6 +85,75 @@ bool op_join(Broker *broker, Connection *connection, GError **error)
 	if (caller)
 		delivery_start(broker, holding, DELIVER_TO_JOINER, connection, caller);
 	return caller;
+}
+
+/* Its time in all. One that named none was given its tenant's limit, which may have changed since.
+ */
+static gint64 length_of(const Lease *lease)
+{
+	const Now now = now_read();
+	const gint64 measured =
+		MAX(now.wall - lease->granted_at + lease->deadline - now.monotonic, 0);
+
+	return lease->request->time ?: (measured + SECOND / 2) / SECOND * SECOND;
+}
+
+/* One that was let past a waiter because it would be brief must not keep them out now. */
+static bool check_extension(const Broker *broker, const Lease *lease, gint64 length, bool by_root,
+			    GError **error)
+{
+	const Tenant *tenant = policy_tenant(broker->policy, lease->request->tenant);
+	g_autofree char *limit =
+		tenant && tenant->max_time ? duration_format(tenant->max_time) : NULL;
+	g_autofree char *so_far = duration_format(length_of(lease));
+
+	if (by_root)
+		return true;
+	if (lease->request->tenant && !tenant && broker->policy->tenants)
+		return fail(error, ERROR_DENIED, "the tenant %s is no longer in the policy",
+			    lease->request->tenant);
+	if (limit && length > tenant->max_time)
+		return fail(error, ERROR_DENIED,
+			    "a lease of %s lasts at most %s, and this one has %s already",
+			    tenant->name, limit, so_far);
+	return !queue_wants(broker->queue, lease, lease->request->asked_at) ||
+	       fail(error, ERROR_BUSY,
+		    "someone who asked earlier waits for its GPUs; see 'gpuward status'");
+}
+
+bool op_extend(Broker *broker, Connection *connection, GError **error)
+{
+	json_t *length_ms = NULL;
+	const char *id = NULL;
+	Holding *holding = NULL;
+	gint64 length = 0;
+
+	if (!DECODE(connection, error, "s:s, s?o", "lease", &id, "length-ms", &length_ms) ||
+	    !op_read_duration(length_ms, "length-ms", &length, error) ||
+	    !(holding = op_find_own(broker, connection, id, error)))
+		return false;
+	const Lease *lease = holding_lease(holding);
+
+	if (lease->end_reason)
+		return fail(error, ERROR_ENDED, "lease %s is ending (%s)", id, lease->end_reason);
+	if (lease->deadline == FOREVER)
+		return fail(error, ERROR_IMPOSSIBLE, "lease %s has no time limit", id);
+	const gint64 added = length - length_of(lease);
+	g_autofree char *more = duration_format(added);
+
+	if (added > 0 &&
+	    (!check_extension(broker, lease, length, connection_uid(connection) == 0, error) ||
+	     !holding_lengthen(holding, length, added, error)))
+		return fail_within(error, "cannot extend lease %s", id);
+	if (added > 0)
+		say("lease %s: extended by %s", id, more);
+	connection_answer(connection,
+			  json_pack("{s:o, s:I}", "lease",
+				    broker_show_lease(broker, lease, connection_uid(connection),
+						      gate_is_shut(broker->gate)),
+				    "length-ms", (json_int_t)(length_of(lease) / MILLISECOND)));
+	broker_changed(broker);
+	return true;
 }
 
 bool op_release(Broker *broker, Connection *connection, GError **error)

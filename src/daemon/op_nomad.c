@@ -59,11 +59,8 @@ static bool read_gpus(const Broker *broker, Request *request, GError **error)
 static bool read_runner(const Broker *broker, const char *user, Assignment *assignment,
 			GError **error)
 {
-	const gint64 number = text_to_number(user);
-
 	person_free(assignment->runner);
-	assignment->runner = number >= 0 ? people_by_uid(broker->people, number, false)
-					 : people_by_name(broker->people, user, false);
+	assignment->runner = people_by_name_or_number(broker->people, user);
 	return assignment->runner->uid != NO_ACCOUNT ||
 	       fail(error, ERROR_IMPOSSIBLE,
 		    "an MPS server needs to know the task's user, and this host has no '%s'; give it as a number",
@@ -146,6 +143,8 @@ static Holding *admit(Broker *broker, Request *request, json_t *old_ids, bool ru
 
 	if (running && !(allowed && fits_tenant(broker, request)))
 		text_set(&request->tenant, NULL);
+	if (!allowed && !running)
+		journal_refusal(broker->journal, request, *error);
 	return allowed || running ? assign(broker, g_steal_pointer(&taken), old, running, error)
 				  : NULL;
 }
@@ -169,6 +168,7 @@ bool op_reserve(Broker *broker, Connection *connection, GError **error)
 	g_autoptr(json_t) packed = json_pack("{s:O, s:b, s:b}", "gpus", gpus, "contained",
 					     contained, "privileged", privileged);
 
+	precincts_check_caller(broker->precincts, HOLDER_NOMAD, connection);
 	request->holder = HOLDER_NOMAD;
 	request->assignment = assignment_unpack(packed);
 	request->asker = op_identify(broker, connection);

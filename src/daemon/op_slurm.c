@@ -122,6 +122,7 @@ bool op_prolog(Broker *broker, Connection *connection, GError **error)
 		json_pack("{s:{s:s}, s:{s:s, s:O?, s:O?}}", "task", "job", job, "inquiry", "node",
 			  node, "squeue", squeue, "conf", conf);
 
+	precincts_check_caller(broker->precincts, HOLDER_SLURM, connection);
 	request->holder = HOLDER_SLURM;
 	request->assignment = assignment_unpack(packed);
 	request->asker = op_identify(broker, connection);

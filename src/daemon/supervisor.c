@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "daemon/delivery.h"
+#include "daemon/shelter.h"
 #include "daemon/task.h"
 #include "host/mps/mps.h"
 
@@ -25,6 +26,7 @@ typedef struct {
 	gint64 restarted_at;
 	char *trouble;
 	Process *process;
+	Cgroup *shelter; /* behind the fence */
 	Watch exit, timer;
 } Control;
 
@@ -42,6 +44,7 @@ static void control_free(Control *control)
 	watch_clear(&control->exit);
 	watch_clear(&control->timer);
 	g_clear_pointer(&control->process, process_unref);
+	g_clear_pointer(&control->shelter, cgroup_free);
 	g_ptr_array_unref(control->leases);
 	g_ptr_array_unref(control->addresses);
 	seat_free(control->seat);
@@ -146,7 +149,9 @@ static bool look(const Host *host, void *data, json_t *result, GError **error)
 	const Control *control = data;
 	const Seat *seat = control->seat;
 	MpsRepairs repairs = { 0 };
-	const bool fit = mps_ensure(host, seat, control->leases, &repairs, error);
+	const bool fit =
+		(!seat->home || !control->shelter || shelter_enter(control->shelter, error)) &&
+		mps_ensure(host, seat, control->leases, &repairs, error);
 
 	json_object_update_new(result,
 			       json_pack("{s:b, s:b, s:i}", "started", repairs.started, "recovered",
@@ -228,6 +233,7 @@ static void on_stopped(void *data, const json_t *result, const GError *error)
 		    error->message);
 	if (control->seat->exclusive || control->addresses->len == 0)
 		survey_renew(supervisor->broker->survey);
+	shelter_abandon(supervisor->broker, &control->shelter);
 	control->task = NULL;
 	control->leaving = false;
 	g_clear_pointer(&control->trouble, g_free);
@@ -259,6 +265,7 @@ static void on_step(void *data)
 			control->due = false;
 			control->begun = ++supervisor->marks;
 			control->serving = ((Lease *)leases->pdata[leases->len - 1])->id;
+			shelter_keep(supervisor->broker, control->seat, leases, &control->shelter);
 			control->task = task_start(host, look, on_looked, control, PATIENCE);
 		}
 	}
@@ -346,6 +353,22 @@ void supervisor_check(Supervisor *supervisor)
 			watch_time(&control->timer,
 				   MIN(watch_due(&control->timer), g_get_monotonic_time() + REST),
 				   look_soon, control);
+}
+
+void supervisor_shelter(const Supervisor *supervisor)
+{
+	array_foreach(Control, control, supervisor->controls)
+		if (control->leases->len > 0)
+			shelter_keep(supervisor->broker, control->seat, control->leases,
+				     &control->shelter);
+}
+
+bool supervisor_follows(const Supervisor *supervisor, pid_t pid)
+{
+	array_foreach(const Control, control, supervisor->controls)
+		if (control->process && control->process->id.pid == pid)
+			return true;
+	return false;
 }
 
 gint64 supervisor_prepare(Supervisor *supervisor, const Lease *lease)

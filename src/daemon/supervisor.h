@@ -29,6 +29,12 @@ void supervisor_sweep(Supervisor *supervisor);
 /* Has every daemon looked at, after a sign of a fault. */
 void supervisor_check(Supervisor *supervisor);
 
+/* The GPUs or the policy have changed: lets each daemon through the fence. */
+void supervisor_shelter(const Supervisor *supervisor);
+
+/* Whether that process is one of the control daemons. */
+bool supervisor_follows(const Supervisor *supervisor, pid_t pid);
+
 /* Has the lease's daemon looked at, and returns the mark for supervisor_has_prepared. */
 gint64 supervisor_prepare(Supervisor *supervisor, const Lease *lease);
 

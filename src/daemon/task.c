@@ -94,3 +94,21 @@ Task *task_start(const Host *host, TaskWork work, TaskDone done, void *data, gin
 		   on_deadline, task);
 	return task;
 }
+
+typedef struct {
+	ProcessId process;
+	const char *output, *line;
+} Telling;
+
+static bool tell(const Host *host, void *data, json_t *result, GError **error)
+{
+	const Telling *telling = data;
+	g_autoptr(Process) process = process_find(telling->process);
+
+	return process && process_tell(process, telling->output, telling->line);
+}
+
+void task_tell(const Host *host, const Process *process, const char *output, const char *line)
+{
+	task_start(host, tell, NULL, &(Telling){ process->id, output, line }, SECOND);
+}

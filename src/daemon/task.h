@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "host/host.h"
+#include "host/process.h"
 
 typedef struct Task Task;
 
@@ -17,3 +18,6 @@ Task *task_start(const Host *host, TaskWork work, TaskDone done, void *data, gin
 
 /* Kills it, and `done` is not called. */
 void task_cancel(Task *task);
+
+/* process_tell, as a task that nobody waits for. */
+void task_tell(const Host *host, const Process *process, const char *output, const char *line);

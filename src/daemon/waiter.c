@@ -66,6 +66,7 @@ static void withdraw(void *data)
 
 static void refuse(Waiter *waiter, const GError *error)
 {
+	journal_refusal(waiter->broker->journal, waiter->request, error);
 	if (waiter->connection)
 		connection_refuse(waiter->connection, error);
 	withdraw(waiter);
@@ -180,6 +181,14 @@ static void start_waiting(Waiter *waiter, gint64 until)
 	watch_time(&waiter->timer, until, on_wait_over, waiter);
 	connection_notify(waiter->connection, reason);
 	broker_changed(waiter->broker);
+}
+
+const Request *waiter_find(const Broker *broker, uid_t asker, const char *token)
+{
+	const Waiter *waiter = waiter_of(
+		broker, &(Request){ .asker = &(Person){ asker }, .token = (char *)token });
+
+	return waiter && waiter->connection ? waiter->request : NULL;
 }
 
 void waiter_restore(Broker *broker, Entry *entry)
@@ -299,6 +308,7 @@ void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint6
 	if (waiter)
 		withdraw(waiter);
 	if (!allowed) {
+		journal_refusal(broker->journal, request, error);
 		connection_refuse(connection, error);
 		return;
 	}

@@ -16,6 +16,9 @@ typedef struct Waiter Waiter;
  */
 void waiter_submit(Broker *broker, Connection *connection, Request *request, gint64 until);
 
+/* A request that is in the queue, or NULL. */
+const Request *waiter_find(const Broker *broker, uid_t asker, const char *token);
+
 void waiter_restore(Broker *broker, Entry *entry);
 
 /* Lets go of it, and leaves it in the ledger. */

@@ -67,10 +67,12 @@ static GHashTable *add_up(const Broker *broker, const Gpu *gpu, json_t *uses)
 	GHashTable *sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
 	json_each(use, uses) {
-		json_int_t pid = 0, client = 0, bytes = 0, claim = 0;
-
-		json_unpack(use, "[I, I, I, I]", &pid, &client, &bytes, &claim);
-		Holding *holding = find_owner(broker, gpu, (pid_t)pid, claim);
+		const json_int_t client = json_get_number(use, "client"),
+				 bytes = json_get_number(use, "bytes");
+		Holding *holding = bytes == UNKNOWN ? NULL
+						    : find_owner(broker, gpu,
+								 (pid_t)json_get_number(use, "pid"),
+								 json_get_number(use, "lease"));
 
 		if (!holding ||
 		    !g_hash_table_add(counted, g_strdup_printf("%p %lld", holding, client)))

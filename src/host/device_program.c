@@ -7,7 +7,10 @@
 #include "core/gpu.h"
 
 enum { DENY, ALLOW };
-enum { RESULT = BPF_REG_0, CONTEXT = BPF_REG_1, KIND, ACCESS, MAJOR, MINOR };
+enum { RESULT = BPF_REG_0, CONTEXT = BPF_REG_1, KIND, ACCESS };
+enum { FIRST_ARGUMENT = BPF_REG_1, SECOND_ARGUMENT };
+enum { MAJOR = BPF_REG_6, MINOR, LEVEL, STACK = BPF_REG_10 }; /* a call leaves these alone */
+enum { DEEPEST_PASS = 64 };
 
 /* Returns the instruction's position. */
 static unsigned emit(GArray *code, int operation, int target, int source, int offset, int value)
@@ -60,26 +63,119 @@ static void allow_all_but_opening_character_devices(GArray *code)
 	conclude_unless(code, ALLOW, ACCESS, BPF_JNE, BPF_DEVCG_ACC_MKNOD);
 }
 
-static void guard_major(GArray *code, unsigned guarded, const GPtrArray *nodes)
+static GArray *begin(void)
 {
-	unsigned other_major = jump_if(code, MAJOR, BPF_JNE, guarded);
-
-	array_foreach(const Node, node, nodes)
-		if (major(node->device) == guarded)
-			conclude_unless(code, ALLOW, MINOR, BPF_JNE, minor(node->device));
-	conclude(code, DENY);
-	land(code, other_major);
-}
-
-GBytes *device_program_compile(const GArray *majors, const GPtrArray *nodes)
-{
-	g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(struct bpf_insn));
+	GArray *code = g_array_new(FALSE, FALSE, sizeof(struct bpf_insn));
 
 	allow_all_but_opening_character_devices(code);
 	load(code, MAJOR, offsetof(struct bpf_cgroup_dev_ctx, major));
 	load(code, MINOR, offsetof(struct bpf_cgroup_dev_ctx, minor));
-	for (unsigned i = 0; i < majors->len; i++)
-		guard_major(code, g_array_index(majors, unsigned, i), nodes);
+	return code;
+}
+
+/* What comes next is reached only for another node of one of the majors. */
+static void allow_all_but(GArray *code, const GArray *majors, const GPtrArray *nodes)
+{
+	g_autofree unsigned *guarded = g_new(unsigned, majors->len);
+
+	for (unsigned i = 0; i < majors->len; i++) {
+		const unsigned number = g_array_index(majors, unsigned, i);
+		const unsigned other_major = jump_if(code, MAJOR, BPF_JNE, number);
+
+		array_foreach(const Node, node, nodes)
+			if (major(node->device) == number)
+				conclude_unless(code, ALLOW, MINOR, BPF_JNE, minor(node->device));
+		guarded[i] = emit(code, BPF_JMP | BPF_JA, 0, 0, 0, 0);
+		land(code, other_major);
+	}
 	conclude(code, ALLOW);
+	for (unsigned i = 0; i < majors->len; i++)
+		land(code, guarded[i]);
+}
+
+static GBytes *finish(const GArray *code)
+{
 	return g_bytes_new(code->data, code->len * sizeof(struct bpf_insn));
+}
+
+/* The kernel refuses instructions that nothing leads to, as the denial is with no majors. */
+GBytes *device_program_compile(const GArray *majors, const GPtrArray *nodes)
+{
+	g_autoptr(GArray) code = begin();
+
+	allow_all_but(code, majors, nodes);
+	if (majors->len > 0)
+		conclude(code, DENY);
+	return finish(code);
+}
+
+static void call(GArray *code, int helper)
+{
+	emit(code, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
+}
+
+/* The uid is the lower half of the result. */
+static void allow_users(GArray *code, const GArray *exempt)
+{
+	call(code, BPF_FUNC_get_current_uid_gid);
+	for (unsigned i = 0; i <= exempt->len; i++) {
+		const uid_t uid = i < exempt->len ? g_array_index(exempt, uid_t, i) : 0;
+		const unsigned other =
+			emit(code, BPF_JMP32 | BPF_JNE | BPF_K, RESULT, 0, 0, (int)uid);
+
+		conclude(code, ALLOW);
+		land(code, other);
+	}
+}
+
+/* The pass that is looked for lies at the top of the stack. */
+#define IN_PASS(member) ((int)offsetof(FencePass, member) - (int)sizeof(FencePass))
+
+static void allow_if_listed(GArray *code, int passes_fd)
+{
+	/* This takes two instructions, for the two halves of its value. */
+	emit(code, BPF_LD | BPF_DW | BPF_IMM, FIRST_ARGUMENT, BPF_PSEUDO_MAP_FD, 0, passes_fd);
+	emit(code, 0, 0, 0, 0, 0);
+	emit(code, BPF_ALU64 | BPF_MOV | BPF_X, SECOND_ARGUMENT, STACK, 0, 0);
+	emit(code, BPF_ALU64 | BPF_ADD | BPF_K, SECOND_ARGUMENT, 0, 0, IN_PASS(cgroup));
+	call(code, BPF_FUNC_map_lookup_elem);
+	conclude_unless(code, ALLOW, RESULT, BPF_JEQ, 0);
+}
+
+/* The cgroup is the result of the last call. */
+static void allow_if_it_has_a_pass(GArray *code, int passes_fd)
+{
+	emit(code, BPF_STX | BPF_MEM | BPF_DW, STACK, RESULT, IN_PASS(cgroup), 0);
+	emit(code, BPF_ST | BPF_MEM | BPF_DW, STACK, 0, IN_PASS(major), 0);
+	allow_if_listed(code, passes_fd);
+	emit(code, BPF_STX | BPF_MEM | BPF_W, STACK, MAJOR, IN_PASS(major), 0);
+	emit(code, BPF_STX | BPF_MEM | BPF_W, STACK, MINOR, IN_PASS(minor), 0);
+	allow_if_listed(code, passes_fd);
+}
+
+static void allow_if_an_ancestor_has(GArray *code, int passes_fd)
+{
+	const unsigned again = emit(code, BPF_ALU64 | BPF_MOV | BPF_K, LEVEL, 0, 0, 0) + 1;
+
+	emit(code, BPF_ALU64 | BPF_MOV | BPF_X, FIRST_ARGUMENT, LEVEL, 0, 0);
+	call(code, BPF_FUNC_get_current_ancestor_cgroup_id);
+	conclude_unless(code, DENY, RESULT, BPF_JNE, 0);
+	allow_if_it_has_a_pass(code, passes_fd);
+	emit(code, BPF_ALU64 | BPF_ADD | BPF_K, LEVEL, 0, 0, 1);
+	emit(code, BPF_JMP | BPF_JLT | BPF_K, LEVEL, 0, (int)again - (int)code->len - 1,
+	     DEEPEST_PASS);
+}
+
+GBytes *device_program_compile_fence(const FencePlan *plan, int passes_fd, bool nested)
+{
+	g_autoptr(GArray) code = begin();
+
+	allow_all_but(code, plan->majors, plan->open);
+	allow_users(code, plan->exempt);
+	call(code, BPF_FUNC_get_current_cgroup_id);
+	allow_if_it_has_a_pass(code, passes_fd);
+	if (nested)
+		allow_if_an_ancestor_has(code, passes_fd);
+	conclude(code, DENY);
+	return finish(code);
 }

@@ -3,12 +3,20 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "core/gpu.h"
-#include "host/discovery/nvml.h"
+#include "host/uses.h"
+
+/* One walk through /proc serves every GPU that NVML does not speak for. */
+typedef struct {
+	GMutex lock;
+	GPtrArray *gpus;
+	json_t *found;
+	gint64 done_at;
+} Walk;
 
 typedef struct {
 	const Scan *scan;
 	const Gpu *gpu;
+	Walk *walk;
 } Gauge;
 
 static void put(json_t *readings, const char *key, gint64 value, gint64 divisor)
@@ -55,33 +63,51 @@ static void read_load(json_t *readings, NvmlDevice *card)
 		put(readings, "decoder-percent", percent, 1);
 }
 
-static void read_nvidia(const Gauge *gauge, json_t *readings)
+static void read_card(NvmlDevice *card, json_t *readings)
+{
+	put(readings, "power-milliwatts", nvml_number(card, "PowerUsage"), 1);
+	put(readings, "power-limit-milliwatts", nvml_number(card, "PowerManagementLimit"), 1);
+	put(readings, "celsius", nvml_link_number(card, "Temperature", ABI_SENSOR_GPU), 1);
+	put(readings, "max-core-mhz", nvml_link_number(card, "MaxClockInfo", ABI_CLOCK_SM), 1);
+	put(readings, "max-memory-mhz", nvml_link_number(card, "MaxClockInfo", ABI_CLOCK_MEMORY),
+	    1);
+	put(readings, "pcie-generation", nvml_number(card, "MaxPcieLinkGeneration"), 1);
+	put(readings, "pcie-lanes", nvml_number(card, "MaxPcieLinkWidth"), 1);
+	put(readings, "persistence", nvml_number(card, "PersistenceMode"), 1);
+	read_load(readings, card);
+	put_memory(readings, card, "nvmlDeviceGetMemoryInfo", "memory-bytes", "memory-used-bytes");
+	put_memory(readings, card, "nvmlDeviceGetBAR1MemoryInfo", "bar1-bytes", "bar1-used-bytes");
+	put_errors(readings, card, ABI_IN_L1, "ecc-l1-errors");
+	put_errors(readings, card, ABI_IN_L2, "ecc-l2-errors");
+	put_errors(readings, card, ABI_IN_MEMORY, "ecc-memory-errors");
+}
+
+static void seek_proof(const Gauge *gauge, json_t *use)
+{
+	g_autofree char *pid = g_strdup_printf("%d", (int)json_get_number(use, "pid"));
+	g_autoptr(GPtrArray) gpus = g_ptr_array_new();
+
+	g_ptr_array_add(gpus, (Gpu *)gauge->gpu);
+	g_autoptr(json_t) found = uses_find_open(gauge->scan->host, gpus, pid);
+
+	json_object_set_new(
+		use, "unproven",
+		json_boolean(json_array_size(json_object_get(found, gauge->gpu->id)) == 0));
+}
+
+/* `readings` may be NULL. */
+static void read_nvidia(const Gauge *gauge, json_t *readings, json_t *line)
 {
 	NvmlDevice card = { 0 };
 
 	if (nvml_reach(gauge->scan->host, gauge->gpu->pci, &card, NULL)) {
-		put(readings, "power-milliwatts", nvml_number(&card, "PowerUsage"), 1);
-		put(readings, "power-limit-milliwatts", nvml_number(&card, "PowerManagementLimit"),
-		    1);
-		put(readings, "celsius", nvml_link_number(&card, "Temperature", ABI_SENSOR_GPU), 1);
-		put(readings, "max-core-mhz", nvml_link_number(&card, "MaxClockInfo", ABI_CLOCK_SM),
-		    1);
-		put(readings, "max-memory-mhz",
-		    nvml_link_number(&card, "MaxClockInfo", ABI_CLOCK_MEMORY), 1);
-		put(readings, "pcie-generation", nvml_number(&card, "MaxPcieLinkGeneration"), 1);
-		put(readings, "pcie-lanes", nvml_number(&card, "MaxPcieLinkWidth"), 1);
-		put(readings, "persistence", nvml_number(&card, "PersistenceMode"), 1);
-		read_load(readings, &card);
-		put_memory(readings, &card, "nvmlDeviceGetMemoryInfo", "memory-bytes",
-			   "memory-used-bytes");
-		put_memory(readings, &card, "nvmlDeviceGetBAR1MemoryInfo", "bar1-bytes",
-			   "bar1-used-bytes");
-		put_errors(readings, &card, ABI_IN_L1, "ecc-l1-errors");
-		put_errors(readings, &card, ABI_IN_L2, "ecc-l2-errors");
-		put_errors(readings, &card, ABI_IN_MEMORY, "ecc-memory-errors");
+		if (readings)
+			read_card(&card, readings);
+		json_object_set_new(line, "uses", uses_ask_nvml(&card, gauge->gpu));
 	}
-	if (card.trouble)
-		json_object_set_new(readings, "lost", json_true());
+	json_each(use, json_object_get(line, "uses"))
+		seek_proof(gauge, use);
+	json_object_set_new(line, "lost", json_boolean(card.trouble));
 }
 
 /* The names are amdgpu's, and hwmon's for any driver. Reading one would wake a card that sleeps. */
@@ -116,29 +142,54 @@ static void read_sysfs(const Gauge *gauge, json_t *readings)
 			    files[i].divisor);
 }
 
+static void read_other(const Gauge *gauge, json_t *readings, json_t *line)
+{
+	Walk *walk = gauge->walk;
+
+	if (readings)
+		read_sysfs(gauge, readings);
+	g_mutex_lock(&walk->lock);
+	if (!walk->found || g_get_monotonic_time() > walk->done_at + GAUGE_BEAT / 2) {
+		json_decref(walk->found);
+		walk->found = uses_find_open(gauge->scan->host, walk->gpus, NULL);
+		walk->done_at = g_get_monotonic_time();
+	}
+	json_object_set_new(line, "uses",
+			    json_deep_copy(json_object_get(walk->found, gauge->gpu->id)));
+	g_mutex_unlock(&walk->lock);
+}
+
 static void *watch_one(void *data)
 {
 	const Gauge *gauge = data;
+	const Gpu *gpu = gauge->gpu;
 
 	for (;; g_usleep(GAUGE_BEAT)) {
-		json_t *readings = json_object();
+		json_t *readings = gpu->pci && !gpu->part_of ? json_object() : NULL;
+		json_t *line =
+			json_pack("{s:o, s:o*}", "gpu", json_text(gpu->id), "readings", readings);
 
-		(gpu_is_from(gauge->gpu, VENDOR_NVIDIA) ? read_nvidia : read_sysfs)(gauge,
-										    readings);
-		scan_report(gauge->scan, json_pack("{s:o, s:o}", "gpu", json_text(gauge->gpu->id),
-						   "readings", readings));
+		(gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->pci ? read_nvidia
+							     : read_other)(gauge, readings, line);
+		scan_report(gauge->scan, line);
 	}
 	return NULL;
 }
 
-void gauge_run(const Host *host, int fd, const void *gpus)
+void gauge_run(const Host *host, int fd, const void *data)
 {
+	const GPtrArray *gpus = data;
+	Walk walk = { .gpus = g_ptr_array_new() };
 	Scan scan;
 
 	scan_init(&scan, host, fd, 0);
-	array_foreach(const Gpu, gpu, (const GPtrArray *)gpus)
-		g_thread_unref(g_thread_new("gauge", watch_one,
-					    g_memdup2(&(Gauge){ &scan, gpu }, sizeof(Gauge))));
+	array_foreach(Gpu, gpu, gpus)
+		if (!gpu_is_from(gpu, VENDOR_NVIDIA) || !gpu->pci)
+			g_ptr_array_add(walk.gpus, gpu);
+	array_foreach(const Gpu, gpu, gpus)
+		g_thread_unref(
+			g_thread_new("gauge", watch_one,
+				     g_memdup2(&(Gauge){ &scan, gpu, &walk }, sizeof(Gauge))));
 	for (;;)
 		pause();
 }

@@ -120,6 +120,14 @@ Person *people_by_name(People *people, const char *name, bool with_groups)
 		     : person_new(NO_ACCOUNT, name);
 }
 
+Person *people_by_name_or_number(People *people, const char *text)
+{
+	const gint64 number = text_to_number(text);
+
+	return number >= 0 && number < NO_ACCOUNT ? people_by_uid(people, number, false)
+						  : people_by_name(people, text, false);
+}
+
 void people_add_process_groups(People *people, Person *person, int socket_fd)
 {
 	struct ucred peer = { .gid = getegid() };

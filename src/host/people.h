@@ -19,5 +19,8 @@ Person *people_by_uid(People *people, uid_t uid, bool with_groups);
 /* One who is unknown here has NO_ACCOUNT. */
 Person *people_by_name(People *people, const char *name, bool with_groups);
 
+/* The same without groups, but a number is taken for a uid. */
+Person *people_by_name_or_number(People *people, const char *text);
+
 /* Adds the groups that the kernel says a socket's peer has, or with -1 that we have. */
 void people_add_process_groups(People *people, Person *person, int socket_fd);

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/id_map.h"
 #include "base/text.h"
@@ -166,6 +167,32 @@ char *process_cgroup(const Process *process)
 uid_t process_uid(const Process *process)
 {
 	return read_uid(process->id.pid, REAL_UID);
+}
+
+char *process_name(const Process *process)
+{
+	return read_line(process->id.pid, "comm", "");
+}
+
+Process *process_parent(const Process *process)
+{
+	return process_open((pid_t)read_stat(process->id.pid, STAT_PARENT), NULL);
+}
+
+GPtrArray *process_children(const Process *process)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/children", process->id.pid);
+	g_autoptr(GString) text = read_entry(process->id.pid, name);
+	g_auto(GStrv) pids = g_strsplit(text ? text->str : "", " ", -1);
+	GPtrArray *children = array_new(process_unref);
+
+	for (char **pid = pids; *pid; pid++) {
+		g_autoptr(Process) child = process_open((pid_t)text_to_number(*pid), NULL);
+
+		if (child && read_stat(child->id.pid, STAT_PARENT) == process->id.pid)
+			g_ptr_array_add(children, g_steal_pointer(&child));
+	}
+	return children;
 }
 
 bool process_shares_our_pids(const Process *process)

@@ -40,6 +40,16 @@ char *process_cgroup(const Process *process);
 /* Its real user, or -1. */
 uid_t process_uid(const Process *process);
 
+/* Its program's name, which it can choose itself; or NULL. Unlike its arguments, this never blocks.
+ */
+char *process_name(const Process *process);
+
+/* NULL if it has none. */
+Process *process_parent(const Process *process);
+
+/* Those of its main thread. */
+GPtrArray *process_children(const Process *process);
+
 /* Whether the numbers that it gives processes are ours too. */
 bool process_shares_our_pids(const Process *process);
 

@@ -63,8 +63,8 @@ static void test_a_lease_comes_back_whole(void)
 	g_autoptr(Db) second = open_in("boot", NULL);
 	g_autoptr(GPtrArray) entries = ledger_open_leases(second, NULL);
 	const Entry *entry = entries->pdata[0];
-	g_autoptr(json_t) before = lease_to_json(lease, 0, true, (Now){ 0 });
-	g_autoptr(json_t) after = lease_to_json(entry->lease, 0, true, (Now){ 0 });
+	g_autoptr(json_t) before = lease_to_json(lease, 0, (Guards){ true }, (Now){ 0 });
+	g_autoptr(json_t) after = lease_to_json(entry->lease, 0, (Guards){ true }, (Now){ 0 });
 
 	g_assert_true(json_equal(before, after));
 	g_assert_cmpint(entry->lease->kill_at, ==, 800 * SECOND);

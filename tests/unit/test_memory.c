@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "fixtures.h"
 #include "host/memory_limit.h"
-#include "host/meter.h"
+#include "host/uses.h"
 
 #define CLIENT "pos:\t0\ndrm-driver:\tx\ndrm-client-id:\t42\n"
 
@@ -27,7 +27,7 @@ static void test_fdinfo(gconstpointer data)
 	const struct fdinfo *row = data;
 	gint64 client = 0;
 
-	g_assert_cmpint(meter_read_fdinfo(row->text, &client), ==, row->bytes);
+	g_assert_cmpint(uses_read_fdinfo(row->text, &client), ==, row->bytes);
 	g_assert_true(row->bytes == UNKNOWN || client == 42);
 }
 

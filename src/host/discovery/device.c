@@ -53,14 +53,14 @@ static void recognise_nvidia(Device *device, GPtrArray *its_cards)
 		device->driver = g_strdup("nvidia");
 }
 
-/* The directories of the devices that have a render node. */
-static GPtrArray *list_renderers(const Scan *scan)
+/* "card1-DP-1" is a connector.  */
+GPtrArray *device_list_owners(const Scan *scan, const char *prefix)
 {
 	g_autoptr(GPtrArray) names = scan_list(scan, "sys/class/drm");
 	GPtrArray *paths = array_new(g_free);
 
 	array_foreach(const char, name, names) {
-		g_autofree char *node = g_str_has_prefix(name, "renderD")
+		g_autofree char *node = g_str_has_prefix(name, prefix) && !strchr(name, '-')
 						? scan_link(scan, "sys/class/drm/%s", name)
 						: NULL;
 		const char *end = node ? g_strrstr(node, "/drm/") : NULL;
@@ -110,7 +110,7 @@ static int compare_addresses(const void *left, const void *right)
 GPtrArray *device_list(const Scan *scan)
 {
 	g_autoptr(GPtrArray) addresses = scan_list(scan, PCI_DEVICES);
-	g_autoptr(GPtrArray) renderers = list_renderers(scan);
+	g_autoptr(GPtrArray) renderers = device_list_owners(scan, "renderD");
 	g_autoptr(GPtrArray) nvidia_cards = scan_list(scan, "proc/driver/nvidia/gpus");
 	GPtrArray *devices = array_new(device_free);
 

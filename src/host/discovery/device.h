@@ -19,3 +19,6 @@ typedef struct {
  * functions is left out in favour of them.
  */
 GPtrArray *device_list(const Scan *scan);
+
+/* The directories of the devices that have a DRM node whose name starts so. */
+GPtrArray *device_list_owners(const Scan *scan, const char *prefix);

@@ -163,6 +163,29 @@ static json_t *list_majors(const Scan *scan)
 	return majors;
 }
 
+static bool is_on_a_card(const GPtrArray *cards, const char *path)
+{
+	array_foreach(const Card, card, cards)
+		if (g_str_equal(card->device->path, path))
+			return true;
+	return false;
+}
+
+/* `owners` were listed before the cards, so a card that has come since is not taken for a display.
+ */
+static json_t *list_displays(const Scan *scan, const GPtrArray *owners, const GPtrArray *cards)
+{
+	g_autoptr(GPtrArray) nodes = array_new(node_free);
+	json_t *displays = json_object();
+
+	array_foreach(const char, path, owners)
+		if (!is_on_a_card(cards, path))
+			drm_add_nodes(scan, path, nodes);
+	array_foreach(const Node, node, nodes)
+		json_object_set_new(displays, node->path, json_integer((json_int_t)node->device));
+	return displays;
+}
+
 /* The process ends with this, so nothing is freed. */
 void discovery_run(const Host *host, int fd, DiscoveryOptions options)
 {
@@ -171,7 +194,7 @@ void discovery_run(const Host *host, int fd, DiscoveryOptions options)
 
 	scan_init(&scan, host, fd, options.flags);
 	scan.extra_drivers = options.extra_drivers;
-	const GPtrArray *devices = device_list(&scan);
+	const GPtrArray *owners = device_list_owners(&scan, "card"), *devices = device_list(&scan);
 
 	array_foreach(const Device, device, devices) {
 		const Backend *backend = find_backend(&scan, device);
@@ -181,7 +204,8 @@ void discovery_run(const Host *host, int fd, DiscoveryOptions options)
 	}
 	array_foreach(const Card, card, cards)
 		report_card(card, true);
-	scan_report(&scan, json_pack("{s:o}", "majors", list_majors(&scan)));
+	scan_report(&scan, json_pack("{s:o, s:o}", "majors", list_majors(&scan), "displays",
+				     list_displays(&scan, owners, cards)));
 	start.reading = cards->len;
 
 	array_foreach(Card, card, cards) {

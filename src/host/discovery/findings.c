@@ -64,6 +64,8 @@ Inventory *findings_to_inventory(json_t *findings, FinderState state)
 	make_ids_unique(inventory);
 	json_each(major, json_object_get(findings, "majors"))
 		g_array_append_vals(inventory->majors, &(unsigned){ json_integer_value(major) }, 1);
+	json_object_foreach(json_object_get(findings, "displays"), key, value)
+		g_ptr_array_add(inventory->displays, node_new(key, json_integer_value(value)));
 	inventory->listed = inventory->majors->len > 0;
 	json_object_foreach(json_object_get(findings, "warnings"), key, value)
 		g_ptr_array_add(inventory->warnings, g_strdup(key));
