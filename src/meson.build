@@ -270,8 +270,10 @@ cli_sources = files(
   'cli/fence.c',
   'cli/gpu_view.c',
   'cli/labels.c',
+  'cli/lease_view.c',
   'cli/list.c',
   'cli/local.c',
+  'cli/lockout.c',
   'cli/main.c',
   'cli/output.c',
   'cli/release.c',
@@ -284,4 +286,5 @@ cli_sources = files(
   'cli/ticket.c',
   'cli/topology_view.c',
   'cli/undeploy.c',
+  'cli/wait_view.c',
 )

@@ -4,12 +4,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/output.h"
-
+#include "cli/wait_view.h"
 #include "wire/client.h"
 
 typedef struct {
 	char **command;
-	char *last_reason;
+	WaitView *view;
 } Progress;
 
 Asking asking_new(void)
@@ -137,28 +137,31 @@ static bool on_waiting(const char *reason, void *data, GError **error)
 {
 	Progress *progress = data;
 
-	if (!progress->last_reason && progress->command && !exec_check(*progress->command, error))
+	if (!progress->view->reason && progress->command && !exec_check(*progress->command, error))
 		return false;
-	if (g_strcmp0(reason, progress->last_reason) != 0)
-		say("waiting: %s", reason);
-	g_free(progress->last_reason);
-	progress->last_reason = g_strdup(reason);
+	wait_view_tell(progress->view, reason);
 	return true;
+}
+
+static void on_tick(void *progress)
+{
+	wait_view_update(((Progress *)progress)->view);
 }
 
 json_t *asking_await(json_t *message, gint64 wait, char **command, GError **error)
 {
-	Progress progress = { .command = command };
+	g_autofree char *token = protocol_token();
+	g_auto(WaitView) view = { token };
 	Call call = { .message = message,
 		      .wait_until = wait == FOREVER ? FOREVER : g_get_monotonic_time() + wait,
 		      .on_waiting = on_waiting,
-		      .data = &progress };
+		      .on_tick = isatty(STDERR_FILENO) ? on_tick : NULL,
+		      .data = &(Progress){ command, &view } };
 	g_autoptr(GError) refusal = NULL;
 
-	json_object_set_new(message, "token", json_text_take(protocol_token()));
+	json_object_set_new(message, "token", json_text(token));
 	json_t *grant = client_call(&call, &refusal);
 
-	g_free(progress.last_reason);
 	if (refusal && (!command || !error_is(refusal, ERROR_BUSY) || exec_check(*command, error)))
 		g_propagate_error(error, g_steal_pointer(&refusal));
 	return grant;

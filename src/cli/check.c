@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/local.h"
+#include "cli/lockout.h"
 #include "cli/output.h"
 #include "cli/table.h"
 #include "wire/client.h"
@@ -10,7 +11,8 @@ static const Usage check_usage = {
 	.synopsis = "gpuward check [--host NAME] [--json] [FILE]",
 	.description =
 		"Check a policy: FILE, or else the one that the daemon uses. Errors name the\n"
-		"line and column. A label that matches no GPU here is a warning.",
+		"line and column. A label that matches no GPU here is a warning, and so is\n"
+		"whatever its fence would lock out.",
 	.examples = "  gpuward check new-policy.yaml\n"
 		    "  gpuward check --host stockholm-sergel-2 fleet.yaml",
 };
@@ -35,6 +37,8 @@ static Policy *read_for(const PolicyFile *file, const char *hostname, json_t **w
 	if (policy)
 		*warnings = inventory ? policy_warnings(policy, inventory)
 				      : json_texts(policy->warnings);
+	if (policy && inventory)
+		lockout_warn(policy, inventory, *warnings);
 	return policy;
 }
 

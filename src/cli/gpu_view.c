@@ -2,7 +2,34 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/units.h"
+
+/* Three digits at most, in GiB. */
+static char *format_gibibytes(gint64 bytes)
+{
+	const double size = (double)bytes / (1024.0 * MEBIBYTE);
+
+	return bytes == UNKNOWN ? g_strdup("-")
+				: g_strdup_printf(bytes > 0 && size < 9.95 ? "%.1f" : "%.0f", size);
+}
+
+char *gpu_view_memory(gint64 used, gint64 total)
+{
+	g_autofree char *part = format_gibibytes(used), *whole = format_gibibytes(total);
+
+	if (total != UNKNOWN)
+		return g_strdup_printf("%s/%sG", part, whole);
+	return used == UNKNOWN ? NULL : g_strconcat(part, "G", NULL);
+}
+
+const json_t *gpu_view_find(const json_t *listing, const char *id)
+{
+	json_each(gpu, json_object_get(listing, "gpus"))
+		if (text_same(json_get_text(gpu, "id"), id))
+			return gpu;
+	return NULL;
+}
 
 void gpu_view_add(Table *table, const json_t *gpu)
 {

@@ -8,11 +8,16 @@ bool local_may_ask_daemon(void)
 	return !g_getenv("GPUWARD_ROOT") || g_getenv("GPUWARD_SOCKET");
 }
 
-PolicyFile *local_policy_file(const char *named)
+json_t *local_status(void)
 {
 	g_autoptr(json_t) message = protocol_message("status");
-	g_autoptr(json_t) status =
-		!named && local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
+
+	return local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
+}
+
+PolicyFile *local_policy_file(const char *named)
+{
+	g_autoptr(json_t) status = named ? NULL : local_status();
 	PolicyFile *file = policy_file_new(named ?: json_get_text(status, "policy-file"));
 
 	file->required = named;

@@ -7,6 +7,9 @@
 /* Whether a daemon that runs would be speaking of the same host. */
 bool local_may_ask_daemon(void);
 
+/* That of a daemon which runs and speaks of this host, or NULL. */
+json_t *local_status(void);
+
 /* The named file; or with NULL, that of a daemon which runs, else the usual one. */
 PolicyFile *local_policy_file(const char *named);
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/table.h"
+#include "cli/gpu_view.h"
 
 static char *format_size(const json_t *object, const char *key)
 {
@@ -46,14 +46,6 @@ static void print_gpus(const json_t *status)
 	print_if_any(table, rows);
 }
 
-static gint64 index_of(const json_t *status, const json_t *share)
-{
-	json_each(gpu, json_object_get(status, "gpus"))
-		if (text_same(json_get_text(gpu, "id"), json_get_text(share, "id")))
-			return json_get_number(gpu, "index");
-	return UNKNOWN;
-}
-
 static void print_shares(const json_t *status)
 {
 	static const Column columns[] = { { "LEASE" },
@@ -77,7 +69,10 @@ static void print_shares(const json_t *status)
 			if (!json_get_flag(share, "shared"))
 				continue;
 			table_add(table, json_get_text(lease, "id"));
-			table_add_number(table, index_of(status, share));
+			table_add_number(
+				table,
+				json_get_number(gpu_view_find(status, json_get_text(share, "id")),
+						"index"));
 			table_take(table, format_size(share, "memory-used-bytes"));
 			table_take(table, format_size(share, "memory-bytes") ?: g_strdup("any"));
 			table_add(table, capped ? json_get_text(enforcement, "memory") : NULL);

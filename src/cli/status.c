@@ -4,12 +4,15 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/gpu_view.h"
+#include "cli/lease_view.h"
 #include "cli/output.h"
 #include "cli/share_view.h"
 
 static const Usage usage = {
 	.synopsis = "gpuward status [--json]",
-	.description = "Show who holds each GPU, and who waits and why.",
+	.description =
+		"Show who holds each GPU and what they do with it, who waits and why, and who is\n"
+		"on a GPU without a lease.",
 	.examples = "  gpuward status\n"
 		    "  gpuward status --json | jq -r '.leases[].user'",
 };
@@ -37,12 +40,24 @@ static char *list_holders(const json_t *status, const json_t *gpu, const char *k
 	return values->len > 1 ? g_strjoinv(",", (char **)values->pdata) : NULL;
 }
 
-static void add_state(Table *table, const json_t *gpu, const json_t *lease)
+static bool has_stray(const json_t *status, const json_t *gpu)
 {
+	json_each(stray, json_object_get(status, "strays"))
+		if (text_same(json_get_text(stray, "gpu"), json_get_text(gpu, "id")))
+			return true;
+	return false;
+}
+
+static void add_state(Table *table, const json_t *status, const json_t *gpu)
+{
+	const json_t *lease = find_lease(status, json_array_get(json_object_get(gpu, "leases"), 0));
+
 	if (json_get_text(gpu, "health-reason"))
 		table_add_coloured(table, "failed", RED);
 	else if (json_get_flag(gpu, "drained"))
 		table_add_coloured(table, lease ? "draining" : "drained", YELLOW);
+	else if (!lease && has_stray(status, gpu))
+		table_add_coloured(table, "stray", YELLOW);
 	else if (!lease)
 		table_add_coloured(table, "free", GREEN);
 	else if (json_get_text(lease, "sharing"))
@@ -52,85 +67,96 @@ static void add_state(Table *table, const json_t *gpu, const json_t *lease)
 				   YELLOW);
 }
 
-static char *name_user(const json_t *request)
+static char *format_reading(const json_t *readings, const char *key, int divisor, const char *unit)
 {
-	return g_strjoin("/", json_get_text(request, "tenant") ?: json_get_text(request, "user"),
-			 json_get_text(request, "tenant") ? json_get_text(request, "user") : NULL,
-			 NULL);
+	const gint64 value = json_get_number(readings, key);
+
+	return value == UNKNOWN
+		       ? NULL
+		       : g_strdup_printf("%d%s", (int)((value + divisor / 2) / divisor), unit);
 }
 
 static void print_gpus(const json_t *status)
 {
 	static const Column columns[] = {
-		GPU_COLUMNS, { "STATE" }, { "LEASE" }, { "USER", COLUMN_CUT }, { 0 }
+		{ "GPU", COLUMN_RIGHT },
+		{ "NAME", COLUMN_CUT },
+		{ "STATE" },
+		{ "LEASE", COLUMN_CUT },
+		{ "USER", COLUMN_CUT },
+		{ "LOAD", COLUMN_RIGHT },
+		{ "MEMORY", COLUMN_RIGHT },
+		{ "TEMP", COLUMN_RIGHT },
+		{ "POWER", COLUMN_RIGHT },
+		{ 0 },
 	};
 	g_autoptr(Table) table = table_new(columns);
-	json_t *gpus = json_object_get(status, "gpus");
 
-	json_each(gpu, gpus) {
-		const json_t *lease =
-			find_lease(status, json_array_get(json_object_get(gpu, "leases"), 0));
+	json_each(gpu, json_object_get(status, "gpus")) {
+		const json_t *readings = json_object_get(gpu, "readings");
 
-		gpu_view_add(table, gpu);
-		add_state(table, gpu, lease);
+		table_add_number(table, json_get_number(gpu, "index"));
+		table_add(table, json_get_text(gpu, "name") ?: json_get_text(gpu, "vendor"));
+		add_state(table, status, gpu);
 		table_take(table, list_holders(status, gpu, "id"));
 		table_take(table, list_holders(status, gpu, "user"));
+		table_take(table, format_reading(readings, "busy-percent", 1, "%"));
+		table_take(table, gpu_view_memory(json_get_number(readings, "memory-used-bytes"),
+						  json_get_number(gpu, "memory-bytes")));
+		table_take(table, format_reading(readings, "celsius", 1, "C"));
+		table_take(table, format_reading(readings, "power-milliwatts", 1000, "W"));
 	}
 	gpu_view_print(table, status);
 }
 
-static void print_leases(json_t *leases)
+static void print_strays(const json_t *status)
 {
 	static const Column columns[] = {
-		{ "LEASE" },
+		{ "STRAY" },
 		{ "USER" },
-		{ "GPUS", COLUMN_RIGHT },
-		{ "AGE", COLUMN_RIGHT },
-		{ "LEFT", COLUMN_RIGHT },
-		{ "CONFINEMENT" },
-		{ "COMMAND", COLUMN_CUT },
+		{ "GPU", COLUMN_RIGHT },
+		{ "MEMORY", COLUMN_RIGHT },
+		{ "COMMAND" },
+		{ "REMEDY", COLUMN_WRAP },
 		{ 0 },
 	};
 	g_autoptr(Table) table = table_new(columns);
 
-	json_each(lease, leases) {
-		table_add(table, json_get_text(lease, "id"));
-		table_take(table, name_user(lease));
-		table_add_number(table, (gint64)json_array_size(json_object_get(lease, "gpus")));
-		table_take(table, output_time_since(json_get_text(lease, "since")));
-		table_take(table, output_time_until(json_get_text(lease, "expires")));
-		table_add(table,
-			  json_get_text(json_object_get(lease, "enforcement"), "confinement"));
-		table_add(table, json_get_text(json_object_get(lease, "request"), "command"));
+	json_each(stray, json_object_get(status, "strays")) {
+		const gint64 bytes = json_get_number(stray, "memory-bytes");
+
+		table_add_number(table, json_get_number(stray, "pid"));
+		table_add(table, json_get_text(stray, "user"));
+		table_add_number(table,
+				 json_get_number(gpu_view_find(status, json_get_text(stray, "gpu")),
+						 "index"));
+		table_take(table, bytes == UNKNOWN ? NULL : size_format(bytes));
+		table_add(table, json_get_text(stray, "command"));
+		table_add(table, json_get_text(stray, "remedy"));
 	}
 	putchar('\n');
 	table_print(table);
 }
 
-static void print_waiters(json_t *waiters)
+static void print_footer(const json_t *status)
 {
-	static const Column columns[] = {
-		{ "QUEUE" },
-		{ "USER" },
-		{ "GPUS", COLUMN_RIGHT },
-		{ "WAITED", COLUMN_RIGHT },
-		{ "REASON", COLUMN_WRAP },
-		{ 0 },
-	};
-	g_autoptr(Table) table = table_new(columns);
+	const json_t *fence = json_object_get(status, "fence");
+	const char *reason = json_get_text(fence, "reason");
+	gint64 oldest = UNKNOWN;
 
-	json_each(waiter, waiters) {
-		const gint64 count = json_get_number(json_object_get(waiter, "request"), "gpus");
-
-		table_add_number(table, json_get_number(waiter, "place"));
-		table_take(table, name_user(waiter));
-		table_take(table,
-			   count == UNKNOWN ? g_strdup("all") : g_strdup_printf("%d", (int)count));
-		table_take(table, output_time_since(json_get_text(waiter, "since")));
-		table_add(table, json_get_text(waiter, "reason"));
-	}
-	putchar('\n');
-	table_print(table);
+	json_each(gpu, json_object_get(status, "gpus"))
+		oldest = MAX(oldest, json_get_number(json_object_get(gpu, "readings"), "age-ms"));
+	if (oldest != UNKNOWN || json_get_flag(fence, "enabled"))
+		putchar('\n');
+	if (json_get_flag(fence, "up"))
+		table_print_note(
+			"The fence is up: a GPU opens only under a lease, as from 'gpuward run'.");
+	if (reason)
+		table_print_note("The fence is %s: %s.",
+				 json_get_flag(fence, "up") ? "limited" : "NOT up", reason);
+	if (oldest != UNKNOWN)
+		table_print_note("Readings are at most %.1f s old.",
+				 (double)(oldest + 100 - oldest % 100) / 1000);
 }
 
 static void print_status(const json_t *result)
@@ -143,11 +169,14 @@ static void print_status(const json_t *result)
 		say("jobs are not confined, only variables are set: %s", unconfined);
 	print_gpus(result);
 	if (json_array_size(leases) > 0)
-		print_leases(leases);
+		lease_view_print(result);
 	share_view_print(result);
 	if (json_array_size(waiters) > 0)
-		print_waiters(waiters);
+		lease_view_print_waiters(waiters);
+	if (json_array_size(json_object_get(result, "strays")) > 0)
+		print_strays(result);
 	share_view_print_notes(result);
+	print_footer(result);
 }
 
 static bool status(char **argv, GError **error)

@@ -37,7 +37,7 @@ void activity_note(Activity *activity, Effort *effort, const Sighting *sighting)
 
 gint64 activity_idleness(const Activity *activity, gint64 now)
 {
-	if (!activity->read_at || now > activity->read_at + ACTIVITY_MAX_GAP ||
+	if (now > activity->read_at + ACTIVITY_MAX_GAP ||
 	    (activity->doubted_at && activity->read_at < activity->doubted_at + ONE_ROUND))
 		return UNKNOWN;
 	return activity->read_at - activity->active_at;

@@ -60,14 +60,12 @@ void census_free(Census *census)
 	g_free(census);
 }
 
-/* Anyone can give a process that name, but not give it to one of root's. */
 static bool is_mps_server(const Broker *broker, const Process *process)
 {
 	g_autoptr(Process) parent = process_parent(process);
-	g_autofree char *name = parent ? process_name(parent) : NULL;
 
-	return name && (supervisor_follows(broker->supervisor, parent->id.pid) ||
-			(g_str_has_prefix(name, "nvidia-cuda-mps") && process_uid(parent) == 0));
+	return parent && (supervisor_follows(broker->supervisor, parent->id.pid) ||
+			  process_is_mps_server(process));
 }
 
 static Occupant *identify(const Broker *broker, const Gpu *gpu, const json_t *use)
@@ -231,8 +229,7 @@ json_t *census_show(const Census *census, const Gpu *gpu)
 
 gint64 census_memory(const Census *census, const Lease *lease, const char *gpu)
 {
-	return lease->activity.read_at ? add_up(find_count(census, gpu, GAUGES_STALE), lease).bytes
-				       : UNKNOWN;
+	return add_up(find_count(census, gpu, GAUGES_STALE), lease).bytes;
 }
 
 gint64 census_idleness(const Census *census, const Lease *lease)
@@ -240,5 +237,6 @@ gint64 census_idleness(const Census *census, const Lease *lease)
 	array_foreach(const GpuRef, gpu, lease->gpus)
 		if (!find_count(census, gpu->id, ACTIVITY_MAX_GAP))
 			return UNKNOWN;
-	return activity_idleness(&lease->activity, g_get_monotonic_time());
+	return lease->activity.read_at ? activity_idleness(&lease->activity, g_get_monotonic_time())
+				       : 0;
 }

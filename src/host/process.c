@@ -195,6 +195,14 @@ GPtrArray *process_children(const Process *process)
 	return children;
 }
 
+bool process_is_mps_server(const Process *process)
+{
+	g_autoptr(Process) parent = process_parent(process);
+	g_autofree char *name = parent ? process_name(parent) : NULL;
+
+	return name && g_str_has_prefix(name, "nvidia-cuda-mps") && process_uid(parent) == 0;
+}
+
 bool process_shares_our_pids(const Process *process)
 {
 	g_autofree char *numbers = read_line(process->id.pid, "status", "NSpid:");

@@ -50,6 +50,9 @@ Process *process_parent(const Process *process);
 /* Those of its main thread. */
 GPtrArray *process_children(const Process *process);
 
+/* Whether root's MPS control daemon started it. Anyone can take that name, but not as root. */
+bool process_is_mps_server(const Process *process);
+
 /* Whether the numbers that it gives processes are ours too. */
 bool process_shares_our_pids(const Process *process);
 

@@ -54,24 +54,31 @@ static int connect_to(const char *path, const Call *call, GError **error)
 	return -1;
 }
 
-static bool await_input(int fd, gint64 until)
+/* `ticking` may be NULL. */
+static bool await_input(int fd, gint64 until, const Call *ticking)
 {
 	struct pollfd input = { fd, POLLIN, 0 };
 
-	for (gint64 left; (left = until - g_get_monotonic_time()) > 0;)
-		if (poll(&input, 1, (int)MIN(left / MILLISECOND + 1, G_MAXINT)) > 0)
+	for (gint64 left; (left = until - g_get_monotonic_time()) > 0;) {
+		if (poll(&input, 1,
+			 (int)MIN(left / MILLISECOND + 1,
+				  ticking ? SECOND / MILLISECOND : G_MAXINT)) > 0)
 			return true;
+		if (ticking)
+			ticking->on_tick(ticking->data);
+	}
 	return false;
 }
 
-static Outcome receive(int fd, GString *input, gint64 until, json_t **reply, GError **error)
+static Outcome receive(int fd, GString *input, gint64 until, const Call *ticking, json_t **reply,
+		       GError **error)
 {
 	char chunk[16384];
 
 	while (json_take_line(input, reply, error)) {
 		if (*reply)
 			return ANSWERED;
-		if (!await_input(fd, until)) {
+		if (!await_input(fd, until, ticking)) {
 			fail(error, ERROR_FAILED, "the daemon does not answer; is it stopped?");
 			return FAILED;
 		}
@@ -101,11 +108,12 @@ static Outcome converse(int fd, Call *call, json_t **result, GError **error)
 {
 	g_autoptr(GString) input = g_string_new(NULL);
 	gint64 until = g_get_monotonic_time() + LONGEST_SILENCE + call->slowness;
+	const Call *ticking = NULL;
 
 	send_message(fd, call);
 	for (;;) {
 		g_autoptr(json_t) reply = NULL;
-		Outcome outcome = receive(fd, input, until, &reply, error);
+		Outcome outcome = receive(fd, input, until, ticking, &reply, error);
 
 		if (outcome != ANSWERED)
 			return outcome;
@@ -118,6 +126,7 @@ static Outcome converse(int fd, Call *call, json_t **result, GError **error)
 		const char *reason = json_get_text(json_object_get(reply, "waiting"), "reason");
 
 		call->unanswered = 0;
+		ticking = call->on_tick ? call : NULL;
 		if (reason && call->on_waiting && !call->on_waiting(reason, call->data, error))
 			return FAILED;
 		if (call->wait_until && call->wait_until != FOREVER)

@@ -22,6 +22,7 @@ typedef struct {
 
 	/* Hears each reason for which the daemon makes the call wait. May fail the call. */
 	bool (*on_waiting)(const char *reason, void *data, GError **error);
+	void (*on_tick)(void *data); /* optional: each second from then on */
 	void *data;
 
 	bool repeated;	     /* set if an earlier daemon may have acted on the message */

@@ -2,6 +2,7 @@ import itertools
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def cgroup():
     yield path
     (CGROUPS / "cgroup.procs").write_text("0")
     until(lambda: kill_all_below(path))
+    subprocess.check_output(["gpuward", "fence", "down"])
     for directory, _, _ in os.walk(path, topdown=False):
         os.rmdir(directory)
     reports = "".join(report.read_text() for report in REPORTS.iterdir())
