@@ -190,9 +190,10 @@ static bool quota_would_allow(const Wish *wish, const Request *ended)
 {
 	const bool same_tenant = text_same(wish->request->tenant, ended->tenant);
 
-	if (wish_is_over_user_quota(wish))
-		return same_tenant && g_str_equal(wish->request->user->name, ended->user->name);
-	return same_tenant || !wish_is_over_quota(wish);
+	if (!wish_is_over_quota(wish))
+		return true;
+	return same_tenant && (!wish_is_over_user_quota(wish) ||
+			       g_str_equal(wish->request->user->name, ended->user->name));
 }
 
 bool queue_wants(const Queue *queue, const Lease *lease, gint64 asked_at)

@@ -7,6 +7,21 @@
 #include "base/text.h"
 #include "host/node_acl.h"
 
+#define UDEV_PATIENCE (10 * SECOND)
+
+/*
+ * The kernel makes a node for root alone, and udev opens it to its group. After an entry of ours,
+ * that would change only the ACL's mask, and leave the group out for good.
+ */
+static bool awaits_udev(const char *path)
+{
+	struct stat facts;
+
+	return stat(path, &facts) == 0 && (facts.st_mode & ALLPERMS) == 0600 &&
+	       llabs(g_get_real_time() - facts.st_ctim.tv_sec * SECOND) < UDEV_PATIENCE &&
+	       access("/run/udev/control", F_OK) == 0;
+}
+
 /* Sorts out the nodes whose entry is or will be ours, and of those the ones that lack it. */
 static bool inspect(const Broker *broker, uid_t uid, const Grant *grant, GPtrArray *ours,
 		    GPtrArray *missing, GError **error)
@@ -20,6 +35,10 @@ static bool inspect(const Broker *broker, uid_t uid, const Grant *grant, GPtrArr
 		    (state == NODE_ACL_PRESENT &&
 		     !ledger_has_acl(broker->ledger, node->path, uid, &recorded, error)))
 			return false;
+		if (state == NODE_ACL_ABSENT && awaits_udev(path)) {
+			survey_recheck(broker->survey, true);
+			continue;
+		}
 		if (state == NODE_ACL_ABSENT || recorded)
 			g_ptr_array_add(ours, node);
 		if (state == NODE_ACL_ABSENT)

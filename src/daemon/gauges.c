@@ -8,7 +8,8 @@
 
 #define LINGER (5 * SECOND)	      /* after the last question */
 #define SAMPLE_PATIENCE (10 * SECOND) /* a card that sleeps takes seconds to answer */
-#define REST (1 * SECOND)	      /* after the child has died */
+#define FIRST_PATIENCE (1 * SECOND)
+#define REST (1 * SECOND) /* after the child has died */
 
 struct Gauges {
 	Broker *broker;
@@ -17,6 +18,7 @@ struct Gauges {
 	json_t *latest;	     /* a GPU's id to its "readings", and "at" which moment */
 	gint64 wanted_since; /* without a break */
 	gint64 watched_until, sampled_since, rests_until;
+	bool seasoned; /* the first sample is over */
 	GQueue askers; /* Asker */
 	Helper helper;
 	Watch timer;
@@ -111,6 +113,7 @@ static void on_output(void *data)
 	answer_soon(gauges);
 	if (gauges->sampled_since && all_were_read(gauges, gauges->sampled_since)) {
 		gauges->sampled_since = 0;
+		gauges->seasoned = true;
 		adjust(gauges);
 	}
 }
@@ -152,6 +155,7 @@ static void adjust(void *data)
 		stop(gauges);
 		watch_clear(&gauges->timer);
 		gauges->wanted_since = gauges->sampled_since = 0;
+		gauges->seasoned |= gpus->len > 0;
 		return;
 	}
 	gauges->wanted_since = gauges->wanted_since ?: now;
@@ -164,14 +168,11 @@ static void adjust(void *data)
 		helper_adopt(&gauges->helper, gauges->child, on_output, adjust, gauges);
 }
 
-void gauges_when_read(Gauges *gauges, Connection *connection, Handler handler, gint64 age,
-		      gint64 patience)
+static void await(Gauges *gauges, Connection *connection, Handler handler, gint64 since,
+		  gint64 patience)
 {
-	const gint64 now = g_get_monotonic_time(), since = now - age;
-
-	gauges->watched_until = now + LINGER;
-	adjust(gauges);
-	const gint64 until = MAX(gauges->wanted_since, since) + patience;
+	const gint64 now = g_get_monotonic_time(),
+		     until = MAX(gauges->wanted_since, since) + patience;
 
 	if (all_were_read(gauges, since) || now >= until || now < gauges->rests_until) {
 		handler(gauges->broker, connection);
@@ -182,6 +183,26 @@ void gauges_when_read(Gauges *gauges, Connection *connection, Handler handler, g
 	g_queue_push_tail(&gauges->askers, asker);
 	connection_hold(connection, asker_free, asker);
 	watch_time(&asker->patience, until, answer, asker);
+}
+
+void gauges_when_read(Gauges *gauges, Connection *connection, Handler handler, gint64 age,
+		      gint64 patience)
+{
+	const gint64 now = g_get_monotonic_time();
+
+	gauges->watched_until = now + LINGER;
+	adjust(gauges);
+	await(gauges, connection, handler, now - age, patience);
+}
+
+void gauges_when_sampled(Gauges *gauges, Connection *connection, Handler handler)
+{
+	await(gauges, connection, handler, 0, FIRST_PATIENCE);
+}
+
+bool gauges_have_sampled(const Gauges *gauges)
+{
+	return gauges->seasoned;
 }
 
 void gauges_sample(Gauges *gauges)

@@ -24,6 +24,10 @@ void gauges_free(Gauges *gauges);
 void gauges_when_read(Gauges *gauges, Connection *connection, Handler handler, gint64 age,
 		      gint64 patience);
 
+/* Calls the handler once the daemon's first sample is in, or is late. */
+void gauges_when_sampled(Gauges *gauges, Connection *connection, Handler handler);
+bool gauges_have_sampled(const Gauges *gauges);
+
 /* Has each GPU read once. */
 void gauges_sample(Gauges *gauges);
 

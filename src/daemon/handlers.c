@@ -9,16 +9,17 @@ static const struct operation {
 	const char *name;
 	Operation *perform;
 	gint64 patience; /* with a stale inventory, before it makes do; 0 if it needs none */
+	bool places;	 /* it chooses GPUs, and so has to know of strays */
 } operations[] = {
 	{ "list", op_list, FOREVER },
 	{ "status", op_status, A_MOMENT },
 	{ "drain", op_drain, FOREVER },
 	{ "resume", op_resume, FOREVER },
-	{ "run", op_run, FOREVER },
-	{ "acquire", op_acquire, FOREVER },
+	{ "run", op_run, FOREVER, true },
+	{ "acquire", op_acquire, FOREVER, true },
 	{ "join", op_join, FOREVER },
 	{ "labels", op_labels, FOREVER },
-	{ "explain", op_explain, FOREVER },
+	{ "explain", op_explain, FOREVER, true },
 	{ "reload", op_reload, 0 },
 	{ "keep", op_keep, 0 },
 	{ "release", op_release, 0 },
@@ -29,7 +30,7 @@ static const struct operation {
 	{ "tickets", op_tickets, 0 },
 	{ "revoke", op_revoke, 0 },
 	{ "exchange", op_exchange, FOREVER },
-	{ "redeem", op_redeem, FOREVER },
+	{ "redeem", op_redeem, FOREVER, true },
 	{ "bind", op_bind, FOREVER },
 	{ "enter", op_enter, FOREVER },
 	{ "readings", op_readings, A_MOMENT },
@@ -37,7 +38,7 @@ static const struct operation {
 	{ "reserve", op_reserve, FOREVER },
 	{ "name", op_name, 0 },
 	{ "vacate", op_vacate, 0 },
-	{ "launch", op_launch, FOREVER },
+	{ "launch", op_launch, FOREVER, true },
 	{ "limits", op_limits, FOREVER },
 	{ "prolog", op_prolog, FOREVER },
 	{ "epilog", op_epilog, 0 },
@@ -70,6 +71,19 @@ static void perform(Broker *broker, Connection *connection)
 		connection_refuse(connection, error);
 }
 
+static void perform_when_surveyed(Broker *broker, Connection *connection)
+{
+	broker_when_surveyed(broker, connection, perform, FOREVER);
+}
+
+static void perform_when_sampled(Broker *broker, Connection *connection)
+{
+	if (gauges_have_sampled(broker->gauges))
+		perform(broker, connection);
+	else
+		gauges_when_sampled(broker->gauges, connection, perform_when_surveyed);
+}
+
 void handlers_dispatch(Broker *broker, Connection *connection)
 {
 	const struct operation *operation = find_operation(connection, NULL);
@@ -79,7 +93,7 @@ void handlers_dispatch(Broker *broker, Connection *connection)
 		perform(broker, connection);
 		return;
 	}
-	broker_when_surveyed(broker, connection, perform,
+	broker_when_surveyed(broker, connection, operation->places ? perform_when_sampled : perform,
 			     patience == FOREVER ? FOREVER : g_get_monotonic_time() + patience);
 	survey_note_interest(broker->survey);
 }

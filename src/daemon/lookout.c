@@ -9,15 +9,16 @@
 
 #define BEAT (15 * SECOND)
 #define SOON (1 * SECOND)
-#define SPACING (5 * SECOND) /* between looks that are prompted, and the beat while someone waits \
-			      */
+#define SPACING                                                                           \
+	(5 * SECOND) /* between looks that are prompted, and the beat while someone waits \
+		      */
 
 struct Lookout {
 	Broker *broker;
 	int opens_fd;
 	GHashTable *gpus; /* inotify's number for a node, to its GPU's id */
 	gint64 looked_at;
-	bool begun;
+
 	Watch opens, beat, soon, later;
 };
 
@@ -69,20 +70,28 @@ static bool is_free(const Pool *pool, const char *id)
 	return false;
 }
 
+static bool take_opens(const Lookout *lookout)
+{
+	_Alignas(struct inotify_event) char events[4096];
+	bool of_a_free_gpu = false;
+
+	for (ssize_t size; (size = read(lookout->opens_fd, events, sizeof(events))) > 0;)
+		for (const struct inotify_event *event = (void *)events;
+		     (const char *)event < events + size;
+		     event = (const void *)(event->name + event->len))
+			of_a_free_gpu |= event->mask & IN_OPEN &&
+					 is_free(lookout->broker->pool,
+						 g_hash_table_lookup(lookout->gpus,
+								     GINT_TO_POINTER(event->wd)));
+	return of_a_free_gpu;
+}
+
 /* A program can take a while from opening a GPU to using it, so there is a second look. */
 static void on_opened(void *data)
 {
 	Lookout *lookout = data;
-	_Alignas(struct inotify_event) char events[4096];
-	const ssize_t size = read(lookout->opens_fd, events, sizeof(events));
-	bool suspect = false;
 
-	for (const struct inotify_event *event = (void *)events;
-	     (const char *)event < events + size; event = (const void *)(event->name + event->len))
-		suspect |= event->mask & IN_OPEN &&
-			   is_free(lookout->broker->pool,
-				   g_hash_table_lookup(lookout->gpus, GINT_TO_POINTER(event->wd)));
-	if (!suspect || gauges_are_at_work(lookout->broker->gauges))
+	if (!take_opens(lookout) || gauges_are_at_work(lookout->broker->gauges))
 		return;
 	lookout_suspect(lookout);
 	watch_time(&lookout->later, g_get_monotonic_time() + BEAT, look, lookout);
@@ -105,10 +114,8 @@ void lookout_follow_nodes(Lookout *lookout)
 						    g_strdup(gpu->id));
 		}
 	}
-	if (!lookout->begun && broker->pool->inventory->listed) {
-		lookout->begun = true;
-		lookout_suspect(lookout);
-	}
+	if (!lookout->looked_at && broker->pool->inventory->listed)
+		look(lookout);
 }
 
 Lookout *lookout_new(Broker *broker)

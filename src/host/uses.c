@@ -9,6 +9,8 @@
 #include "core/grant.h"
 #include "host/process.h"
 
+#define MOST_BYTES ((gint64)1 << 50) /* so that sums of them cannot overflow */
+
 typedef struct {
 	gint64 pid, client, bytes, work;
 	bool blind;
@@ -65,10 +67,11 @@ static gint64 sum_regions(char **lines, const char *prefix)
 		    !(g_str_has_prefix(region, "vram") || g_str_has_prefix(region, "local")))
 			continue;
 		const gint64 number = g_ascii_strtoll(colon + 1, &unit, 10);
+		const gint64 factor = strstr(unit, "MiB")   ? MEBIBYTE
+				      : strstr(unit, "KiB") ? 1024
+							    : 1;
 
-		sum = MAX(sum, 0) + number * (strstr(unit, "MiB")   ? MEBIBYTE
-					      : strstr(unit, "KiB") ? 1024
-								    : 1);
+		sum = MIN(MAX(sum, 0) + CLAMP(number, 0, MOST_BYTES / factor) * factor, MOST_BYTES);
 	}
 	return sum;
 }

@@ -37,6 +37,7 @@ print(json.dumps({"nodes": nodes, "env": dict(os.environ)}))
 """
 SHARED_NODES = {"/dev/nvidiactl", "/dev/nvidia-modeset", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools"}
 SHARED_NODES |= {"/dev/kfd"}
+FENCE = "fence: {enabled: true}\n"
 
 
 def until(condition, patience=PATIENCE):

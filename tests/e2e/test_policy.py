@@ -255,7 +255,7 @@ def test_check_warns(host):
     result = host.gpuward("check", "p.yaml")
     assert "p.yaml:1:21: the label 'amd' matches no GPU" in result.stderr
     assert "p.yaml:3:27: 'stud*' is a name and no glob" in result.stderr
-    assert "p.yaml:2:18: this release has no fence" in result.stderr and "valid" in result.stdout
+    assert "only root can see all that the fence" in result.stderr and "valid" in result.stdout
     assert "limit of 4 MiB" in host.gpuward("check", "/dev/zero", status=1).stderr
 
 
