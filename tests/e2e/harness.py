@@ -193,6 +193,13 @@ class Host:
     def json(self, *arguments, **options):
         return json.loads(self.gpuward(*arguments, "--json", **options).stdout)
 
+    def ask(self, **message):
+        """The daemon's last line, to root."""
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(self.socket)
+            client.sendall(json.dumps({"version": 1, **message}).encode() + b"\n")
+            return json.loads(client.makefile().readlines()[-1])
+
     def gpus(self):
         return self.json("list")["gpus"]
 

@@ -2,14 +2,17 @@ import fcntl
 import os
 import pty
 import re
+import select
 import struct
 import termios
 from contextlib import suppress
 
 import pytest
+from harness import PATIENCE, finish, until
+from sharing import cards, load, sharing_host
 
 COMMANDS = ["list", "status", "run", "acquire", "release", "drain", "resume", "capture"]
-COMMANDS += ["labels", "explain", "check", "reload", "export"]
+COMMANDS += ["labels", "explain", "check", "reload", "export", "extend", "adopt", "fence"]
 
 
 def on_terminal(host, *arguments, columns=80, **env):
@@ -85,3 +88,47 @@ def test_a_user_s_control_characters_stay_text(host):
     assert r"\x1b]0;owned\x07 \u009b \u202e " + "\ufffd é" in shown
     assert host.gpuward("status", "--json").stdout.isascii()
     assert r"'\x1b[2J'" in host.gpuward("release", "\033[2J", status=1).stderr
+
+
+def test_status_sets_each_lease_beside_its_use(make_host):
+    busy = cards(8, name="NVIDIA A100-SXM4-80GB", memory_bytes=80 << 30, busy_percent=100)
+    host = sharing_host(make_host, devices=busy)
+    load(host, "--time", "2h", script="LOAD 40G & exec LOAD 20G")
+    load(host, "--memory", "8G", script="exec LOAD 1536M", user="bob")
+
+    def shown():
+        screen = on_terminal(host, "status", NO_COLOR="1")
+        return " 60G " in screen and " 1.5/8.0G " in screen and screen
+
+    screen = until(shown)
+    assert max(map(len, screen.splitlines())) <= 80
+    assert re.search(r"^  0  NVIDIA A100-SXM4-80GB  leased +1 +alice +100% +60/80G +74C +142W$", screen, re.M)
+    assert re.search(r"^1 +alice +1 +60G +2 +\d+s +0s +(2h|1h59m) +kernel +sh -c", screen, re.M)
+    assert re.search(r"^Readings are at most [0-5]\.\d s old\.$", screen, re.M)
+    assert 0 <= host.status()["gpus"][0]["readings"]["age-ms"] < 5000
+
+
+def test_a_waiting_run_has_a_live_line_on_a_terminal(host):
+    brief, long = host.job("--time", "1h30m30s"), host.job("--time", "5h30m30s")
+    first = host.waiter(user="bob")
+    pid, terminal = pty.fork()
+    if not pid:
+        command = ["gpuward", "run", "--", "echo", "started"]
+        os.execvpe(command[0], command, {**host.env, "TERM": "xterm"})
+    screen = ""
+
+    def shows(pattern):
+        nonlocal screen
+        while not re.search(pattern, screen):
+            assert select.select([terminal], [], [], PATIENCE)[0], screen
+            screen += os.read(terminal, 4096).decode()
+
+    shows(r"place 2 of 2, for \d+s; leases end in 1h30m, 5h30m; .*0 of 2 GPUs free")
+    finish(brief)
+    assert first.stdout.readline()
+    shows(r"place 1 of 1, for \d+s; leases end in 5h30m; .*in use by .*bob")
+    finish(long)
+    shows(r"\r\033\[Kstarted")
+    assert screen.count("\n") <= 2 and os.waitpid(pid, 0)[1] == 0
+    os.close(terminal)
+    assert "\033" not in first.reason

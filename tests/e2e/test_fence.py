@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from fence import all_nodes, open_up, reachable
 from harness import CGROUPS, FENCE, PROBE, PYTHON, SHARED_NODES, cgroup_of, finish, opened, until
 from hosts import amd, card, host_of, nvidia
 from sharing import assert_all_is_stopped, cards, daemon_at, end, homes, load, policy, sharing_host
@@ -32,22 +33,6 @@ print(*seen)
 
 def display(number):
     return {key: value for key, value in card(number, DISPLAY).items() if value is not None}
-
-
-def open_up(host):
-    """So that only the fence keeps anyone out."""
-    for node in (host.root / "dev").rglob("*"):
-        if node.is_char_device():
-            node.chmod(0o666)
-    return host
-
-
-def reachable(host, **options):
-    return opened(host.probe(**options))
-
-
-def all_nodes(host):
-    return {node for gpu in host.gpus() for node in gpu["nodes"]}
 
 
 def look(job, first=""):

@@ -76,6 +76,7 @@ def test_a_daemon_s_first_grant_knows_of_them(make_host):
     assert host.probe("-n", "1")["env"]["GPUWARD_GPUS"] == host.gpus()[1]["id"]
 
 
+@pytest.mark.slow
 def test_an_open_of_a_free_gpu_s_node_prompts_a_look(make_host):
     """Only a node with a driver behind it opens, so these are plain files."""
     host = make_host("two-m60", daemon=False)
@@ -89,6 +90,7 @@ def test_an_open_of_a_free_gpu_s_node_prompts_a_look(make_host):
     until(lambda: node.read_text() or f"stray process {process.pid}" in host.log.read_text())
 
 
+@pytest.mark.slow
 def test_one_that_leaves_its_lease_is_found_when_that_ends(host, cgroup):
     job = host.job(script="gpuward-sim-load 100M & read line || true")
     child = hear(job)["pid"]
@@ -231,6 +233,7 @@ def test_extend(host):
     assert "has 2h already" in host.gpuward("extend", job.lease, "--time=1m", status=1).stderr
 
 
+@pytest.mark.slow
 def test_an_extended_lease_outlives_its_first_end(host):
     extended, witness = host.job("--time", "3s"), host.job("--time", "3s")
     host.gpuward("extend", extended.lease, "--time", "1h")
