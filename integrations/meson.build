@@ -6,3 +6,5 @@ install_data('slurm/70-gpuward-slurm.rules', install_dir: slurm_directory)
 configure_file(input: 'slurm/gpuward-gres.service.in', output: 'gpuward-gres.service',
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},
   install: true, install_dir: slurm_directory)
+
+subdir('monitoring')

@@ -110,18 +110,7 @@ host = declare_dependency(
   link_with: static_library('host', host_sources, dependencies: [core, libacl]),
   dependencies: [core, libacl, libdl])
 
-ledger_sources = files(
-  'ledger/db.c',
-  'ledger/effects.c',
-  'ledger/entry.c',
-  'ledger/ledger.c',
-  'ledger/marks.c',
-  'ledger/schema.c',
-  'ledger/tickets.c',
-)
-ledger = declare_dependency(
-  link_with: static_library('ledger', ledger_sources, dependencies: [core, sqlite]),
-  dependencies: [core, sqlite])
+subdir('ledger')
 
 wire_sources = files(
   'wire/client.c',
@@ -189,6 +178,7 @@ nomad_sources += custom_target('plugin-protocol',
 
 daemon_sources = files(
   'daemon/access.c',
+  'daemon/archivist.c',
   'daemon/assign.c',
   'daemon/broker.c',
   'daemon/bulletin.c',
@@ -218,6 +208,7 @@ daemon_sources = files(
   'daemon/op_policy.c',
   'daemon/op_slurm.c',
   'daemon/op_tickets.c',
+  'daemon/op_usage.c',
   'daemon/outfit.c',
   'daemon/roll_call.c',
   'daemon/sentry.c',
@@ -242,6 +233,7 @@ cli_sources = files(
   'cli/container.c',
   'cli/deploy.c',
   'cli/deployed.c',
+  'cli/doctor.c',
   'cli/drain.c',
   'cli/engine.c',
   'cli/engine_line.c',
@@ -263,6 +255,13 @@ cli_sources = files(
   'cli/status.c',
   'cli/table.c',
   'cli/ticket.c',
+  'cli/top.c',
   'cli/topology_view.c',
   'cli/undeploy.c',
+  'cli/usage.c',
 )
+
+subdir('usage')
+subdir('doctor')
+subdir('top')
+subdir('exporter')

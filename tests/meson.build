@@ -32,3 +32,5 @@ shared_module('libnvidia-ml', nvml_sources,
   name_prefix: '', name_suffix: 'so.1',
   dependencies: sim_image,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'old-nvml.map')
+
+subdir('fuzz')

@@ -125,6 +125,7 @@ void broker_changed(Broker *broker)
 		survey_recheck(broker->survey, false);
 	survey_set_vigilant(broker->survey,
 			    !broker_is_idle(broker) || bulletin_has_readers(broker->bulletin));
+	archivist_review(broker->archivist);
 	bulletin_review(broker->bulletin);
 	sentry_review(broker->sentry);
 	watchdog_review(broker->watchdog);
@@ -267,6 +268,7 @@ Broker *broker_new(const BrokerSetup *setup, GError **error)
 		.waiters = g_hash_table_new(request_hash, request_equal),
 	};
 	broker->survey = survey_new(setup->host, &broker->policy, on_surveyed, broker);
+	broker->archivist = archivist_new(broker);
 	broker->sentry = sentry_new(broker, &setup->application_xids);
 	broker->supervisor = supervisor_new(broker, setup->mps_dir);
 	broker->watchdog = watchdog_new(broker);
@@ -304,6 +306,7 @@ void broker_free(Broker *broker)
 	tally_free(broker->jobs_per_user);
 	watch_clear(&broker->dispatch);
 	survey_free(broker->survey);
+	archivist_free(broker->archivist);
 	sentry_free(broker->sentry);
 	g_clear_pointer(&broker->marks, g_ptr_array_unref);
 	people_free(broker->people);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/queue.h"
+#include "daemon/archivist.h"
 #include "daemon/bulletin.h"
 #include "daemon/connection.h"
 #include "daemon/gauges.h"
@@ -27,6 +28,7 @@ struct Broker {
 	const char *socket_path;
 	Ledger *ledger;
 	Pool *pool;
+	Archivist *archivist;
 	Survey *survey;
 	Sentry *sentry;
 	Supervisor *supervisor;

@@ -39,6 +39,7 @@ static const struct operation {
 	{ "prolog", op_prolog, FOREVER },
 	{ "epilog", op_epilog, 0 },
 	{ "task", op_task, FOREVER },
+	{ "usage", op_usage, 0 },
 };
 
 static const struct operation *find_operation(const Connection *connection, GError **error)

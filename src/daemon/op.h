@@ -16,6 +16,7 @@ Operation op_exchange;						       /* op_exchange.c */
 Operation op_redeem, op_bind, op_enter;				       /* op_containers.c */
 Operation op_offers, op_reserve, op_name, op_vacate;		       /* op_nomad.c */
 Operation op_prolog, op_epilog, op_task;			       /* op_slurm.c */
+Operation op_usage;						       /* op_usage.c */
 
 Person *op_identify(const Broker *broker, const Connection *connection);
 

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command doctor_command = { "doctor", "PLACEHOLDER" };

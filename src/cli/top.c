@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command top_command = { "top", "PLACEHOLDER" };

@@ -1,0 +1,3 @@
+#include "cli/command.h"
+
+const Command usage_command = { "usage", "PLACEHOLDER" };

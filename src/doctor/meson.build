@@ -1,0 +1,1 @@
+doctor = declare_dependency() # PLACEHOLDER

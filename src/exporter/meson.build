@@ -1,0 +1,2 @@
+exporter_sources = files('main.c')
+exporter_libraries = []

@@ -1,0 +1,2 @@
+top_sources = files('main.c')
+top_libraries = []

@@ -1,0 +1,1 @@
+usage_report = declare_dependency() # PLACEHOLDER
