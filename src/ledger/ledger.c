@@ -130,8 +130,11 @@ bool ledger_update_lease(Ledger *ledger, const Lease *lease, ProcessId asker, GE
 
 	db_begin(ledger);
 	put_open_lease(ledger, lease, asker);
-	db_run(ledger, "UPDATE leases SET end_reason = ?, note = ?, details = ? WHERE id = ?",
-	       "sssI", lease->end_reason, lease->note, texts.details, lease->id);
+	db_run(ledger,
+	       "UPDATE leases SET end_reason = ?, note = ?, request = ?, details = ?,"
+	       " watched = ?, busy = ? WHERE id = ?",
+	       "ssssIII", lease->end_reason, lease->note, texts.terms, texts.details,
+	       lease->effort.watched, lease->effort.busy, lease->id);
 	return db_commit(ledger, error);
 }
 
@@ -139,8 +142,10 @@ bool ledger_end_lease(Ledger *ledger, const Lease *lease, gint64 ended_at, GErro
 {
 	db_begin(ledger);
 	db_run(ledger,
-	       "UPDATE leases SET ended_at = max(granted_at, ?), end_reason = ? WHERE id = ?",
-	       "IsI", ended_at, lease->end_reason, lease->id);
+	       "UPDATE leases SET ended_at = max(granted_at, ?), end_reason = ?,"
+	       " watched = ?, busy = ? WHERE id = ?",
+	       "IsIII", ended_at, lease->end_reason, lease->effort.watched, lease->effort.busy,
+	       lease->id);
 	db_run(ledger, "DELETE FROM open_leases WHERE lease = ?", "I", lease->id);
 	db_run(ledger, "DELETE FROM jobs WHERE lease = ?", "I", lease->id);
 	return db_commit(ledger, error);
@@ -162,6 +167,7 @@ static void read_gpu(Lease *lease, Row *row)
 static Entry *read_lease(Ledger *ledger, Row *row)
 {
 	enum { ID = AFTER_ENTRY, GRANTED_AT, DEADLINE, KILL_AT, END_REASON, COMPUTE, NOTE, MPS };
+	enum { WATCHED = MPS + 1, BUSY };
 	g_autoptr(json_t) seat = json_loads(row_text(row, MPS) ?: "", 0, NULL);
 	Entry *entry = entry_read(row);
 	Lease *lease = lease_new(g_steal_pointer(&entry->request), (Now){ 0 });
@@ -173,6 +179,7 @@ static Entry *read_lease(Ledger *ledger, Row *row)
 	lease->end_reason = g_strdup(row_text(row, END_REASON));
 	lease->compute = row_number(row, COMPUTE);
 	lease->note = g_strdup(row_text(row, NOTE));
+	lease->effort = (Effort){ row_number(row, WATCHED), row_number(row, BUSY) };
 	db_foreach(gpu, ledger,
 		   "SELECT gpu, pci, part_of, name, memory_bytes, millionths FROM lease_gpus"
 		   " WHERE lease = ? ORDER BY position",
@@ -189,7 +196,7 @@ GPtrArray *ledger_open_leases(Ledger *ledger, GError **error)
 
 	db_foreach(row, ledger,
 		   "SELECT " ENTRY_COLUMNS ", id, granted_at, deadline, kill_at, end_reason,"
-		   " compute_percent, note, mps"
+		   " compute_percent, note, mps, watched, busy"
 		   " FROM open_leases CROSS JOIN leases ON id = lease ORDER BY lease",
 		   "")
 		g_ptr_array_add(entries, read_lease(ledger, row));

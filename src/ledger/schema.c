@@ -64,6 +64,20 @@ static const char *const steps[] = {
 	" asked_at INTEGER NOT NULL, details TEXT, pid INTEGER NOT NULL, started INTEGER NOT NULL,"
 	" wait INTEGER NOT NULL, standing INTEGER NOT NULL, cdi INTEGER NOT NULL, home TEXT,"
 	" UNIQUE (asker_uid, token));",
+
+	"ALTER TABLE leases ADD COLUMN watched INTEGER;"
+	"ALTER TABLE leases ADD COLUMN busy INTEGER;"
+
+	"CREATE TABLE totals ("
+	" id INTEGER PRIMARY KEY, uid INTEGER, user TEXT NOT NULL, tenant TEXT,"
+	" asker_uid INTEGER NOT NULL, gpu TEXT, pci TEXT, part_of TEXT, name TEXT,"
+	" asked_at INTEGER NOT NULL, waited_until INTEGER NOT NULL,"
+	" granted_at INTEGER NOT NULL, ended_at INTEGER NOT NULL,"
+	" held INTEGER NOT NULL, measured INTEGER NOT NULL, used INTEGER NOT NULL,"
+	" waited INTEGER NOT NULL);"
+	"CREATE UNIQUE INDEX like_totals ON totals ("
+	" granted_at / 86400000000, ended_at / 86400000000, user, coalesce(uid, -1), asker_uid,"
+	" coalesce(tenant, ''), coalesce(gpu, ''));",
 };
 
 bool schema_upgrade(Db *db, GError **error)

@@ -56,6 +56,8 @@ static void test_a_lease_comes_back_whole(void)
 	g_autoptr(Lease) lease = add_lease(first);
 
 	lease->deadline = 900 * SECOND;
+	lease->request->time = G_TIME_SPAN_HOUR;
+	lease->effort = (Effort){ .watched = 60 * SECOND, .busy = 45 * SECOND };
 	lease_begin_end(lease, END_RELEASED, 800 * SECOND);
 	g_assert_true(ledger_update_lease(first, lease, asker, NULL));
 	g_clear_pointer(&first, ledger_close);
@@ -68,6 +70,9 @@ static void test_a_lease_comes_back_whole(void)
 
 	g_assert_true(json_equal(before, after));
 	g_assert_cmpint(entry->lease->kill_at, ==, 800 * SECOND);
+	g_assert_cmpint(entry->lease->request->time, ==, G_TIME_SPAN_HOUR);
+	g_assert_cmpint(entry->lease->effort.watched, ==, 60 * SECOND);
+	g_assert_cmpint(entry->lease->effort.busy, ==, 45 * SECOND);
 	g_assert_cmpint(entry->asker.started, ==, asker.started);
 	g_assert_true(request_equal(entry->lease->request, lease->request));
 }
