@@ -55,3 +55,13 @@ static inline gint64 row_number(Row *row, int column)
 {
 	return sqlite3_column_int64(row, column);
 }
+
+static inline double row_real(Row *row, int column)
+{
+	return sqlite3_column_double(row, column);
+}
+
+static inline bool row_is_null(Row *row, int column)
+{
+	return sqlite3_column_type(row, column) == SQLITE_NULL;
+}

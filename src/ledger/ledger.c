@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "ledger/entry.h"
+#include "ledger/history.h"
 #include "ledger/schema.h"
 
 /*
@@ -68,8 +69,10 @@ static void delete_waiter(Ledger *ledger, const Request *request)
 
 bool ledger_remove_waiter(Ledger *ledger, const Request *request, GError **error)
 {
+	db_begin(ledger);
+	history_add_wait(ledger, request, g_get_real_time());
 	delete_waiter(ledger, request);
-	return db_check(ledger, error);
+	return db_commit(ledger, error);
 }
 
 GPtrArray *ledger_waiters(Ledger *ledger, GError **error)

@@ -1,6 +1,6 @@
 /*
- * The durable record: every lease there has been, and all that a restarted daemon needs to carry
- * on.
+ * The durable record: the leases there have been, and all that a restarted daemon needs to carry
+ * on. history.h sums up the past.
  *
  * What changes the system (a cgroup, an ACL entry) is written down before it is done, and undone
  * before it is crossed out. So after a crash the ledger knows of everything that may exist.
@@ -28,6 +28,8 @@ typedef struct {
 } Entry;
 
 bool ledger_add_waiter(Ledger *ledger, const Request *request, ProcessId asker, GError **error);
+
+/* It has not been served. Its wait, up to the present, stays in the history. */
 bool ledger_remove_waiter(Ledger *ledger, const Request *request, GError **error);
 
 /* Entry, in the order of their arrival. */

@@ -2,6 +2,7 @@ ledger_sources = files(
   'db.c',
   'effects.c',
   'entry.c',
+  'history.c',
   'ledger.c',
   'marks.c',
   'schema.c',
