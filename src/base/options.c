@@ -6,12 +6,13 @@
 
 enum { FIRST_LONG = 256 }; /* getopt's code for row 0, above every letter */
 
+/* man/generate.py reads this layout, and finds the help after two spaces. */
 static void print_option(const Option *option)
 {
 	g_autofree char *letter = option->letter ? g_strdup_printf("-%c,", option->letter) : NULL;
 	g_autofree char *name = g_strjoin(" ", option->name, option->argument, NULL);
 
-	printf("  %3s --%-17s %s\n", letter ?: "", name, option->help);
+	printf("  %3s --%-16s  %s\n", letter ?: "", name, option->help);
 }
 
 static G_NORETURN void exit_with_help(const Usage *usage, const Option *options)
