@@ -1,7 +1,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "fixtures.h"
-#include "ledger/ledger.h"
+#include "ledger/history.h"
 
 static const ProcessId asker = { 77, 1234 };
 
@@ -204,6 +204,141 @@ static void test_version_3_opens(void)
 	g_assert_cmpstr(json_get_text(task->request->assignment->task, "job"), ==, "web");
 }
 
+static void add_up(Stint *stint, void *data)
+{
+	Amounts *sum = data;
+
+	sum->held += stint->amounts.held;
+	sum->measured += stint->amounts.measured;
+	sum->used += stint->amounts.used;
+	sum->waited += stint->amounts.waited;
+}
+
+static Amounts read_all(Ledger *ledger, gint64 now)
+{
+	Amounts sum = { 0 };
+	Reading reading = { 0, FOREVER, now, add_up, &sum };
+
+	while (reading.stage != READING_DONE)
+		g_assert_true(history_read(ledger, &reading, NULL));
+	return sum;
+}
+
+static Folding fold_all(Ledger *ledger, gint64 before, gint64 max_bytes, gint64 max_totals)
+{
+	Folding folding = { before, max_bytes, max_totals };
+
+	while (!folding.done)
+		g_assert_true(history_fold(ledger, &folding, NULL));
+	return folding;
+}
+
+static void test_version_4_opens(void)
+{
+	g_autoptr(Db) ledger = open_released("ledger-4.sql");
+	g_autoptr(GPtrArray) leases = ledger_open_leases(ledger, NULL);
+	const Lease *lease = ((Entry *)leases->pdata[0])->lease;
+	const Amounts sum = read_all(ledger, lease->granted_at + G_TIME_SPAN_HOUR);
+
+	g_assert_cmpint(lease->request->time, ==, 3 * G_TIME_SPAN_HOUR);
+	g_assert_cmpint(lease->effort.busy * 4, ==, lease->effort.watched);
+	g_assert_cmpfloat(sum.held, ==, 7 * G_TIME_SPAN_HOUR);
+	g_assert_cmpfloat(sum.measured, ==, 5 * G_TIME_SPAN_HOUR);
+	g_assert_cmpfloat(sum.used, ==, 2.25 * G_TIME_SPAN_HOUR);
+	g_assert_cmpfloat(sum.waited, ==, 40 * G_TIME_SPAN_MINUTE);
+}
+
+static void test_earlier_leases_have_no_known_use(void)
+{
+	g_autoptr(Db) ledger = open_released("ledger-2.sql");
+	const Amounts before = read_all(ledger, 0);
+
+	g_assert_cmpfloat(before.held, >, 0);
+	g_assert_cmpfloat(before.measured, ==, 0);
+	g_assert_cmpint(fold_all(ledger, FOREVER, FOREVER, FOREVER).folded, >, 0);
+	g_assert_cmpfloat(read_all(ledger, 0).held, ==, before.held);
+}
+
+/* Each is of two GPUs for an hour, at half load, and one follows another. */
+static void add_ended_leases(Ledger *ledger, int count)
+{
+	g_autoptr(Inventory) inventory = some_gpus(2);
+
+	for (int i = 1; i <= count; i++) {
+		g_autoptr(Lease) lease = lease_on(0, i % 2 ? "alice" : "bob", inventory->gpus);
+
+		lease->granted_at = i * G_TIME_SPAN_HOUR;
+		lease->request->asked_at = lease->granted_at - 10 * SECOND;
+		lease->effort = (Effort){ .watched = 2 * SECOND, .busy = SECOND };
+		g_assert_true(ledger_add_lease(ledger, lease, asker, NULL));
+		g_assert_true(
+			ledger_end_lease(ledger, lease, (i + 1) * G_TIME_SPAN_HOUR, NULL));
+	}
+}
+
+static void assert_all_count(Ledger *ledger, double count)
+{
+	const Amounts sum = read_all(ledger, 0);
+
+	g_assert_cmpfloat(sum.held, ==, count * 2 * G_TIME_SPAN_HOUR);
+	g_assert_cmpfloat(sum.measured, ==, sum.held);
+	g_assert_cmpfloat(sum.used, ==, sum.held / 2);
+	g_assert_cmpfloat(sum.waited, ==, count * 10 * SECOND);
+}
+
+static void test_folding_keeps_the_sums_and_what_is_needed(void)
+{
+	g_autoptr(Db) ledger = open_in("boot", NULL);
+	g_autoptr(Lease) open = add_lease(ledger);
+
+	db_script(ledger, "UPDATE leases SET asked_at = granted_at;"
+			  "INSERT INTO acl_entries VALUES (2, '/dev/dri/card0', 2001)");
+	add_ended_leases(ledger, 200);
+	g_assert_cmpint(fold_all(ledger, 102 * G_TIME_SPAN_HOUR, FOREVER, FOREVER).folded, ==, 99);
+	assert_all_count(ledger, 200);
+
+	fold_all(ledger, FOREVER, FOREVER, FOREVER);
+	assert_all_count(ledger, 200);
+	g_assert_cmpint(db_number(ledger, "SELECT max(id) FROM leases", ""), ==, 2);
+	g_assert_cmpint(db_number(ledger, "SELECT count(*) FROM lease_gpus", ""), ==, 4);
+
+	g_autoptr(Lease) next = add_lease(ledger);
+
+	g_assert_cmpint(next->id, ==, 202);
+}
+
+static void test_the_size_is_bounded(void)
+{
+	enum { ROOM = 200 * 1024, ROUNDS = 4, EACH = 400 };
+	g_autoptr(Db) ledger = open_in("boot", NULL);
+	gint64 pages[ROUNDS];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		add_ended_leases(ledger, EACH);
+		fold_all(ledger, 0, ROOM, FOREVER);
+		pages[round] = db_number(ledger, "PRAGMA page_count", "");
+	}
+	assert_all_count(ledger, ROUNDS * EACH);
+	g_assert_cmpint(pages[ROUNDS - 1], <, pages[1] + pages[1] / 10);
+	g_assert_cmpint(db_number(ledger, "SELECT max(id) FROM leases", ""), ==, ROUNDS * EACH);
+
+	const gint64 totals = db_number(ledger, "SELECT count(*) FROM totals", "");
+
+	g_assert_cmpint(fold_all(ledger, 0, FOREVER, 10).dropped, ==, totals - 10);
+	g_assert_cmpint(db_number(ledger, "SELECT min(id) FROM totals", ""), ==, totals - 9);
+}
+
+static void test_a_failed_fold_loses_nothing(void)
+{
+	g_autoptr(Db) ledger = open_in("boot", NULL);
+
+	add_ended_leases(ledger, 3);
+	db_script(ledger, "CREATE TRIGGER t BEFORE DELETE ON leases"
+			  " BEGIN SELECT RAISE(ABORT, 'disk is full'); END");
+	g_assert_false(history_fold(ledger, &(Folding){ FOREVER, FOREVER, FOREVER }, NULL));
+	assert_all_count(ledger, 3);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -216,6 +351,11 @@ int main(int argc, char **argv)
 	g_test_add_func("/ledger/version-1", test_version_1_opens);
 	g_test_add_func("/ledger/version-2", test_version_2_opens);
 	g_test_add_func("/ledger/version-3", test_version_3_opens);
+	g_test_add_func("/ledger/version-4", test_version_4_opens);
+	g_test_add_func("/ledger/history/unknown-use", test_earlier_leases_have_no_known_use);
+	g_test_add_func("/ledger/history/folding", test_folding_keeps_the_sums_and_what_is_needed);
+	g_test_add_func("/ledger/history/bounds", test_the_size_is_bounded);
+	g_test_add_func("/ledger/history/failed-fold", test_a_failed_fold_loses_nothing);
 	ADD_ROWS("/ledger/refusal", refusals, test_refusal)
 	return g_test_run();
 }

@@ -1,0 +1,26 @@
+-- A ledger of schema version 4, with efforts, folded leases and a wait in vain. It must always open.
+PRAGMA application_id = 0x47505557; PRAGMA user_version = 4;
+BEGIN TRANSACTION;
+CREATE TABLE acl_entries ( lease INTEGER NOT NULL, node TEXT NOT NULL, uid INTEGER NOT NULL, PRIMARY KEY (lease, node, uid)) WITHOUT ROWID;
+CREATE TABLE boot (id TEXT NOT NULL);
+INSERT INTO "boot" VALUES('boot');
+CREATE TABLE jobs ( lease INTEGER NOT NULL, name TEXT NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, cgroup TEXT, cgroup_id INTEGER NOT NULL, layout TEXT, PRIMARY KEY (lease, name)) WITHOUT ROWID;
+CREATE TABLE lease_gpus ( lease INTEGER NOT NULL, position INTEGER NOT NULL,  gpu TEXT NOT NULL, pci TEXT, part_of TEXT, name TEXT, memory_bytes INTEGER, millionths INTEGER, PRIMARY KEY (lease, position)) WITHOUT ROWID;
+INSERT INTO "lease_gpus" VALUES(3,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'Tesla M60',NULL,NULL);
+INSERT INTO "lease_gpus" VALUES(4,0,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'Tesla M60',NULL,NULL);
+CREATE TABLE leases ( id INTEGER PRIMARY KEY AUTOINCREMENT, uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL, asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL, asked_at INTEGER NOT NULL, granted_at INTEGER NOT NULL, ended_at INTEGER, end_reason TEXT, compute_percent INTEGER, note TEXT, details TEXT, watched INTEGER, busy INTEGER);
+INSERT INTO "leases" VALUES(3,2002,'bob','acme',2002,'bob','process','{"gpus":1,"time-ms":null,"numbered":false,"command":"python train.py","shared":null,"memory-bytes":null,"compute-percent":null,"labels":[],"match":[],"match-any":null,"prefer":[],"tenant":null,"for-user":null,"for-groups":[]}',1798207200000000,1798207200000000,1798214400000000,'finished',NULL,NULL,NULL,0,0);
+INSERT INTO "leases" VALUES(4,2001,'alice','acme',2001,'alice','timed','{"gpus":1,"time-ms":10800000,"numbered":false,"command":null,"shared":null,"memory-bytes":null,"compute-percent":null,"labels":[],"match":[],"match-any":null,"prefer":[],"tenant":null,"for-user":null,"for-groups":[]}',1798214400000000,1798214400000000,NULL,NULL,NULL,NULL,NULL,600000000,150000000);
+CREATE TABLE marks ( kind TEXT NOT NULL, gpu TEXT NOT NULL, pci TEXT, part_of TEXT, reason TEXT, since INTEGER NOT NULL, UNIQUE (kind, gpu));
+CREATE TABLE open_leases ( lease INTEGER PRIMARY KEY, token TEXT NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, deadline INTEGER, kill_at INTEGER, mps TEXT);
+INSERT INTO "open_leases" VALUES(4,'5204e9149e0b4e2b',0,0,20000000000,NULL,NULL);
+CREATE TABLE tickets ( id INTEGER PRIMARY KEY AUTOINCREMENT, secret TEXT NOT NULL UNIQUE, token TEXT NOT NULL, uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL, asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL, asked_at INTEGER NOT NULL, details TEXT, pid INTEGER NOT NULL, started INTEGER NOT NULL, wait INTEGER NOT NULL, standing INTEGER NOT NULL, cdi INTEGER NOT NULL, home TEXT, UNIQUE (asker_uid, token));
+CREATE TABLE totals ( id INTEGER PRIMARY KEY, uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL, gpu TEXT, pci TEXT, part_of TEXT, name TEXT, asked_at INTEGER NOT NULL, waited_until INTEGER NOT NULL, granted_at INTEGER NOT NULL, ended_at INTEGER NOT NULL, held INTEGER NOT NULL, measured INTEGER NOT NULL, used INTEGER NOT NULL, waited INTEGER NOT NULL);
+INSERT INTO "totals" VALUES(1,2001,'alice','acme',2001,'GPU-b75c47d9-5fb4-63e0-a07b-ff2633af741c','0000:00:1d.0',NULL,'Tesla M60',1729093800000000,1729105200000000,1729094400000000,1729112400000000,14400000000,14400000000,7200000000,600000000);
+INSERT INTO "totals" VALUES(2,2002,'bob','acme',2002,NULL,NULL,NULL,NULL,1798214400000000,1798216200000000,1798216200000000,1798216200000000,0,0,0,1800000000);
+CREATE TABLE waiters ( token TEXT NOT NULL, uid INTEGER, user TEXT NOT NULL, tenant TEXT, asker_uid INTEGER NOT NULL, asker TEXT NOT NULL, holder TEXT NOT NULL, request TEXT NOT NULL, asked_at INTEGER NOT NULL, pid INTEGER NOT NULL, started INTEGER NOT NULL, details TEXT, UNIQUE (asker_uid, token));
+CREATE INDEX noted_leases ON leases (ended_at) WHERE note IS NOT NULL;
+CREATE UNIQUE INDEX like_totals ON totals ( granted_at / 86400000000, ended_at / 86400000000, user, coalesce(uid, -1), asker_uid, coalesce(tenant, ''), coalesce(gpu, ''));
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('leases',4);
+COMMIT;
