@@ -61,7 +61,7 @@ static bool read_since_until(const Arguments *arguments, time_t now, Date *perio
 	period->end = until.end;
 	period->start =
 		arguments->since ? since.start : calendar_midnight(until.end - 1, 1 - USUAL_DAYS);
-	if (period->start < period->end)
+	if (period->start < period->end || (period->start == now && until.start == now))
 		return true;
 	if (!arguments->until)
 		return fail(error, ERROR_INVALID, "'%s' is not in the past", arguments->since);
@@ -118,7 +118,8 @@ static json_t *ask(const Arguments *arguments, Date period, GError **error)
 	g_autoptr(json_t) bounds = NULL;
 	Grouping by = BY_USER;
 
-	if (!grouping_parse(arguments->by, &by, error) || !(bounds = list_bounds(by, period, error)))
+	if (!grouping_parse(arguments->by, &by, error) ||
+	    !(bounds = list_bounds(by, period, error)))
 		return NULL;
 	json_object_set_new(message, "by", json_string(grouping_name(by)));
 	json_object_set(message, "bounds", bounds);
@@ -151,7 +152,8 @@ static bool report_usage(char **argv, GError **error)
 {
 	Arguments arguments = { .by = "user" };
 	const Option options[] = {
-		{ "by", 0, "GROUP", "user (the default), tenant, label, gpu or day", &arguments.by },
+		{ "by", 0, "GROUP", "user (the default), tenant, label, gpu or day",
+		  &arguments.by },
 		{ "since", 0, "DATE", "From the start of this", &arguments.since },
 		{ "until", 0, "DATE", "To the end of this (default: now)", &arguments.until },
 		{ "during", 0, "DATE", "Both at once: a day, a week, a month or a year",

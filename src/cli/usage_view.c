@@ -67,8 +67,8 @@ static void add_amounts(Table *table, const json_t *row)
 	const double used = hours(row, "used-ms"), measured = hours(row, "measured-ms");
 
 	table_take(table, format_hours(hours(row, "held-ms")));
-	table_take(table, is_partly_measured(row) ? g_strdup_printf(">=%.2f", used)
-						  : format_hours(used));
+	table_take(table,
+		   is_partly_measured(row) ? g_strdup_printf(">=%.2f", used) : format_hours(used));
 	table_take(table, measured > 0 ? g_strdup_printf("%.0f%%", 100 * used / measured) : NULL);
 	table_take(table, duration_format(json_get_number(row, "waited-ms") * MILLISECOND));
 }

@@ -17,7 +17,7 @@
 #include "complete/offer.h"
 #include "complete/topic.h"
 
-enum { PATIENCE_S = 1 };
+enum { PATIENCE_S = 2 };
 
 /* Where the words before the last have led. */
 typedef struct {

@@ -7,14 +7,14 @@
 
 #define DEFAULT_KEEP (730 * G_TIME_SPAN_DAY)
 #define MAX_BYTES (1024 * MEBIBYTE)
-#define REST SECOND			 /* between two passes of folding */
+#define REST SECOND /* between two passes of folding */
 #define REST_AFTER_ERROR G_TIME_SPAN_HOUR
 
 enum { MAX_TOTALS = 1000000, MAX_ASKED_BY_ONE = 16, FOLDS_BETWEEN_AUDITS = 64 };
 
 struct Archivist {
 	Broker *broker;
-	GQueue askers;	     /* Asker; only the first one's audit is under way */
+	GQueue askers; /* Asker; only the first one's audit is under way */
 	Folding folding;
 	unsigned folds_owed; /* before the next audit, so that no stream of them stops folding */
 	gint64 keep;	     /* in the last pass */

@@ -96,10 +96,11 @@ void audit_free(Audit *audit)
 static json_t *conclude(const Audit *audit, GError **error)
 {
 	const Broker *broker = audit->broker;
-	g_autoptr(GPtrArray) labels = audit->sees_all
-					      ? g_ptr_array_ref(broker->policy->labels)
-					      : rights_all_labels(broker->policy, audit->trial->user);
-	json_t *report = breakdown_to_json(audit->breakdown, broker->pool->inventory, labels, error);
+	g_autoptr(GPtrArray) labels =
+		audit->sees_all ? g_ptr_array_ref(broker->policy->labels)
+				: rights_all_labels(broker->policy, audit->trial->user);
+	json_t *report =
+		breakdown_to_json(audit->breakdown, broker->pool->inventory, labels, error);
 
 	if (report)
 		json_object_set_new(report, "everyone", json_boolean(audit->sees_all));

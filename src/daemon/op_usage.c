@@ -9,8 +9,7 @@ static bool read_bounds(json_t *list, const Question *question, GError **error)
 	json_int_t last = 0;
 
 	if (json_array_size(list) < 2 || json_array_size(list) > most)
-		return fail(error, ERROR_INVALID,
-			    "'bounds' must list 2 moments, or by day 2 to %d",
+		return fail(error, ERROR_INVALID, "'bounds' must list 2 moments, or by day 2 to %d",
 			    BREAKDOWN_MAX_DAYS + 1);
 	json_each(item, list) {
 		const json_int_t seconds = json_integer_value(item);

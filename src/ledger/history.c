@@ -3,23 +3,23 @@
 /* How many ids one call covers. */
 enum { READ_AT_ONCE = 128, FOLD_AT_ONCE = 32 };
 
-#define STINT_COLUMNS                                                                  \
-	"uid, user, tenant, asker_uid, gpu, pci, part_of, name,"                       \
+#define STINT_COLUMNS                                            \
+	"uid, user, tenant, asker_uid, gpu, pci, part_of, name," \
 	" asked_at, waited_until, granted_at, ended_at, held, measured, used, waited"
 
 /* In these two, ?1 is the present. */
-#define LEASES_AS_STINTS                                                                           \
-	"SELECT uid, user, tenant, asker_uid, gpu, pci, part_of, name,"                            \
-	" min(asked_at, granted_at), granted_at, granted_at, until, round(held),"                  \
-	" iif(watched > 0, round(held), 0), iif(watched > 0, round(held * busy / watched), 0),"    \
-	" max(granted_at - asked_at, 0) /"                                                         \
+#define LEASES_AS_STINTS                                                                        \
+	"SELECT uid, user, tenant, asker_uid, gpu, pci, part_of, name,"                         \
+	" min(asked_at, granted_at), granted_at, granted_at, until, round(held),"               \
+	" iif(watched > 0, round(held), 0), iif(watched > 0, round(held * busy / watched), 0)," \
+	" max(granted_at - asked_at, 0) /"                                                      \
 	"  (SELECT max(position) + 1 FROM lease_gpus WHERE lease = id)"
-#define FROM_LEASES                                                                                \
-	" FROM (SELECT *, (until - granted_at) * coalesce(millionths / 1e6, 1.0) AS held"          \
-	"  FROM (SELECT *, coalesce(ended_at, max(granted_at, ?1)) AS until FROM leases)"          \
+#define FROM_LEASES                                                                       \
+	" FROM (SELECT *, (until - granted_at) * coalesce(millionths / 1e6, 1.0) AS held" \
+	"  FROM (SELECT *, coalesce(ended_at, max(granted_at, ?1)) AS until FROM leases)" \
 	"  CROSS JOIN lease_gpus ON lease = id)"
-#define WAITERS_AS_STINTS                                                                          \
-	"SELECT uid, user, tenant, asker_uid, NULL, NULL, NULL, NULL,"                             \
+#define WAITERS_AS_STINTS                                              \
+	"SELECT uid, user, tenant, asker_uid, NULL, NULL, NULL, NULL," \
 	" asked_at, ?1, ?1, ?1, 0, 0, 0, ?1 - asked_at"
 
 /* Stints are alike if they began on one day and ended on one day, as the index says. */
@@ -112,8 +112,9 @@ bool history_read(Ledger *ledger, Reading *reading, GError **error)
 void history_add_wait(Ledger *ledger, const Request *request, gint64 now)
 {
 	db_run(ledger,
-	       ADD_TO_TOTALS(WAITERS_AS_STINTS " FROM waiters"
-					       " WHERE asker_uid = ?2 AND token = ?3 AND asked_at < ?1"),
+	       ADD_TO_TOTALS(WAITERS_AS_STINTS
+			     " FROM waiters"
+			     " WHERE asker_uid = ?2 AND token = ?3 AND asked_at < ?1"),
 	       "Ius", now, request->asker->uid, request->token);
 }
 

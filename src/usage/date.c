@@ -174,8 +174,8 @@ static time_t go_back(time_t now, Unit unit, int count)
 /* "7d", "1h30m", "2w", "3 months ago". Only days and longer units follow the calendar. */
 static bool read_ago(const char *text, time_t now, time_t *moment)
 {
-	g_autofree char *length =
-		g_strndup(text, strlen(text) - (g_str_has_suffix(text, " ago") ? strlen(" ago") : 0));
+	g_autofree char *length = g_strndup(
+		text, strlen(text) - (g_str_has_suffix(text, " ago") ? strlen(" ago") : 0));
 	char *name = NULL;
 	const long count = strtol(length, &name, 10);
 	gint64 duration = 0;
@@ -248,7 +248,8 @@ bool date_parse(const char *text, time_t now, Date *date, GError **error)
 	if (other.tm_mday)
 		return fail_as_ambiguous(text, &days.first, &other, error);
 	if (rest && !named && !exists(&days.first))
-		return fail(error, ERROR_INVALID, "'%s' is a day that its month does not have", text);
+		return fail(error, ERROR_INVALID, "'%s' is a day that its month does not have",
+			    text);
 	if (rest && !*rest)
 		*date = (Date){ calendar_find(days.first),
 				calendar_find(shift(days.first, days.unit, 1)) };

@@ -15,6 +15,7 @@ from harness import PATIENCE, listener_of
 
 PREFIX = Path(shutil.which("gpuward")).parent.parent
 SHARE = PREFIX / "share"
+HELPER = PREFIX / "lib/gpuward/complete"
 PAGES = sorted(SHARE.glob("man/man?/*"))
 WITH_OPTIONS = "gpuward gpuward-daemon gpuward-exporter gpuward-sim gpuward-top".split()
 ODD = ['a"b\\c}', "$(touch owned)", "=cmd;x", "it's `touch owned`", "k:v *"]
@@ -22,7 +23,6 @@ POLICY = """
 gpu-labels:
   - {label: any-tesla, all: true}
   - {label: batch, all: true}
-  - {label: "x\\e]0;owned\\a", all: true}
 """ + "".join(
     "  - {label: 'odd%d%s', all: true}\n" % (number, name.replace("'", "''"))
     for number, name in enumerate(ODD)
@@ -96,7 +96,7 @@ def test_the_policy_s_page_names_every_key(host):
 
 
 def offered(host, *words, **options):
-    lines = host.execute(PREFIX / "lib/gpuward/complete", *words, **options).stdout.splitlines()
+    lines = host.execute(HELPER, *words, **options).stdout.splitlines()
     return [line.partition("\t")[0] for line in lines]
 
 
@@ -109,6 +109,14 @@ def test_completion_offers_all_that_help_does(host):
         assert host.json("usage", "--by", group)["by"] == group
     for date in offered(host, "gpuward", "usage", "--during", ""):
         host.gpuward("usage", "--during", date)
+
+
+def test_each_shell_completes_each_program():
+    bash, fish = SHARE / "bash-completion/completions", SHARE / "fish/vendor_completions.d"
+    assert sorted(os.listdir(bash)) == sorted(f.stem for f in fish.iterdir()) == WITH_OPTIONS
+    assert (bash / "gpuward").read_text().splitlines()[-1].split()[3:] == WITH_OPTIONS
+    zsh = (SHARE / "zsh/site-functions/_gpuward").read_text()
+    assert zsh.splitlines()[0].split() == ["#compdef", *WITH_OPTIONS]
 
 
 def test_what_is_offered_where(host):
@@ -149,6 +157,13 @@ def test_what_is_offered_where(host):
     }.items():
         assert offered(host, *line.split(" ")) == expected, line
     assert offered(host, "gpuward", "release", "", user="root") == [own, other]
+
+
+def test_a_description_stays_text(host):
+    job = host.job(script="read line # \033]0;owned\a\t\ncommand 1")
+    lines = host.execute(HELPER, "gpuward", "release", "").stdout.splitlines()
+    assert len(lines) == 1 and lines[0].startswith(f"{job.lease}\talice: sh -c ")
+    assert r"\x1b]0;owned\x07\x09\x0acommand 1" in lines[0]
 
 
 def test_completion_needs_no_daemon_and_starts_none(make_host):
@@ -251,5 +266,4 @@ def test_names_stay_text_in_the_shell(host, shell):
     for number, name in enumerate(ODD):
         assert shell.type(f"gpuward run -l odd{number}\t")[-1] == f"odd{number}{name}"
     assert shell.type("gpuward run -l odd4k:\t")[-1] == "odd4k:v *"
-    assert offered(host, "gpuward", "run", "-l", "x") == []
     assert not (host.scratch / "owned").exists()

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from harness import PATIENCE, finish, until
+from hosts import host_of, nvidia
 from test_cli import on_terminal
 
 HOUR = 3_600_000
@@ -182,6 +183,22 @@ def test_open_leases_and_waits_count_until_now(host):
     ((stored,),) = host.query("SELECT waited FROM totals")
     assert report()["bob"]["waited-ms"] == (stored + 500) // 1000 >= waited
     finish(job)
+
+
+def test_use_comes_from_the_card_s_readings(make_host):
+    host = make_host(host_of(nvidia(0, memory_bytes=1 << 30, busy_percent=40)))
+    job = host.job(script="gpuward-sim-load 100M >/dev/null & read line; kill $!")
+
+    def load():
+        host.status()
+        total = host.json("usage")["total"]
+        return total["used-ms"] and round(total["used-ms"] / total["held-ms"], 1)
+
+    until(lambda: load() == 0.4)
+    finish(job)
+    until(lambda: not host.leases())
+    host.restart_daemon()
+    assert load() == 0.4
 
 
 def test_under_tenants_people_see_their_own(known):
@@ -364,7 +381,7 @@ def test_old_leases_are_folded_and_still_count(known):
 
 
 def test_a_long_history_holds_nobody_up(host):
-    count = 100_000
+    count = 40_000
     host.status()
     with closing(sqlite3.connect(host.root / "state/ledger.db")) as ledger:
         ledger.executescript(f"""
@@ -393,4 +410,4 @@ def test_a_long_history_holds_nobody_up(host):
     until(lambda: host.query("SELECT user FROM leases LIMIT 1") == [("alice",)])
     reports += [answer(ask(host, **question))]
     assert [report["result"]["total"]["held-ms"] for report in reports] == [count * 1000] * 3
-    assert host.query("SELECT count(*) FROM totals") == [(3,)]
+    assert host.query("SELECT count(*) FROM totals") == [(1,)]

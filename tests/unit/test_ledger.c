@@ -271,8 +271,7 @@ static void add_ended_leases(Ledger *ledger, int count)
 		lease->request->asked_at = lease->granted_at - 10 * SECOND;
 		lease->effort = (Effort){ .watched = 2 * SECOND, .busy = SECOND };
 		g_assert_true(ledger_add_lease(ledger, lease, asker, NULL));
-		g_assert_true(
-			ledger_end_lease(ledger, lease, (i + 1) * G_TIME_SPAN_HOUR, NULL));
+		g_assert_true(ledger_end_lease(ledger, lease, (i + 1) * G_TIME_SPAN_HOUR, NULL));
 	}
 }
 
