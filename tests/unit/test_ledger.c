@@ -298,6 +298,7 @@ static void test_folding_keeps_the_sums_and_what_is_needed(void)
 
 	fold_all(ledger, FOREVER, FOREVER, FOREVER);
 	assert_all_count(ledger, 200);
+	g_assert_cmpint(db_number(ledger, "SELECT min(id) FROM leases", ""), ==, open->id);
 	g_assert_cmpint(db_number(ledger, "SELECT max(id) FROM leases", ""), ==, 2);
 	g_assert_cmpint(db_number(ledger, "SELECT count(*) FROM lease_gpus", ""), ==, 4);
 
@@ -308,7 +309,7 @@ static void test_folding_keeps_the_sums_and_what_is_needed(void)
 
 static void test_the_size_is_bounded(void)
 {
-	enum { ROOM = 200 * 1024, ROUNDS = 4, EACH = 400 };
+	enum { ROOM = 200 * 1024, ROUNDS = 4, EACH = 400, ALL = ROUNDS * EACH };
 	g_autoptr(Db) ledger = open_in("boot", NULL);
 	gint64 pages[ROUNDS];
 
@@ -317,9 +318,9 @@ static void test_the_size_is_bounded(void)
 		fold_all(ledger, 0, ROOM, FOREVER);
 		pages[round] = db_number(ledger, "PRAGMA page_count", "");
 	}
-	assert_all_count(ledger, ROUNDS * EACH);
+	assert_all_count(ledger, ALL);
 	g_assert_cmpint(pages[ROUNDS - 1], <, pages[1] + pages[1] / 10);
-	g_assert_cmpint(db_number(ledger, "SELECT max(id) FROM leases", ""), ==, ROUNDS * EACH);
+	g_assert_cmpint(db_number(ledger, "SELECT max(id) FROM leases", ""), ==, ALL);
 
 	const gint64 totals = db_number(ledger, "SELECT count(*) FROM totals", "");
 
