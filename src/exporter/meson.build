@@ -1,2 +1,10 @@
-exporter_sources = files('main.c')
-exporter_libraries = []
+exporter_sources = files(
+  '../wire/errand.c',
+  'accounts.c',
+  'connections.c',
+  'main.c',
+  'metrics.c',
+  'page.c',
+  'scrapes.c',
+)
+exporter_libraries = [dependency('libevent_core', version: '>= 2.1'), dependency('libevent_extra')]
