@@ -142,7 +142,9 @@ static void put(Pen *pen, const char *text, const char *end)
 {
 	move(pen->y, pen->x);
 	for (; text < end; text = g_utf8_next_char(text)) {
-		addnwstr((wchar_t[]){ adapt(text), 0 }, 1);
+		const wchar_t character[] = { adapt(text), 0 };
+
+		addwstr(character);
 		pen->x += width_at(text);
 	}
 }
