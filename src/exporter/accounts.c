@@ -22,9 +22,11 @@ static const struct {
 	[LEASES] = { { "user_leases", "Leases that the user holds." } },
 	[WAITING] = { { "user_waiting_requests", "The user's requests in the queue." } },
 	[MEMORY] = { { "user_memory_used_bytes", "GPU memory that the user's leases use." } },
-	[IDLE] = { { "user_longest_idle_seconds", "How long the user's idlest lease has been idle." },
+	[IDLE] = { { "user_longest_idle_seconds",
+		     "How long the user's idlest lease has been idle." },
 		   true },
-	[WAITED] = { { "user_longest_wait_seconds", "How long the user's oldest request has waited." },
+	[WAITED] = { { "user_longest_wait_seconds",
+		       "How long the user's oldest request has waited." },
 		     true },
 };
 

@@ -16,9 +16,10 @@
 
 static const Usage usage = {
 	.synopsis = "gpuward-exporter [--listen ADDR:PORT]",
-	.description = "Serve the GPUs' readings, the leases and the queue to Prometheus, at /metrics.\n"
-		       "Run it as one of the policy's observers: by default, gpuward-exporter.\n"
-		       "Whoever can reach the address can read the metrics, users' names included.",
+	.description =
+		"Serve the GPUs' readings, the leases and the queue to Prometheus, at /metrics.\n"
+		"Run it as one of the policy's observers: by default, gpuward-exporter.\n"
+		"Whoever can reach the address can read the metrics, users' names included.",
 	.examples = "  gpuward-exporter\n"
 		    "  gpuward-exporter --listen '[::]:9835'",
 };
@@ -89,7 +90,8 @@ int main(int argc, char **argv)
 {
 	const char *address = DEFAULT_ADDRESS;
 	const Option options[] = {
-		{ "listen", 0, "ADDR:PORT", "Where to listen (default " DEFAULT_ADDRESS ")", &address },
+		{ "listen", 0, "ADDR:PORT", "Where to listen (default " DEFAULT_ADDRESS ")",
+		  &address },
 		{ 0 },
 	};
 	g_autoptr(GError) error = NULL;

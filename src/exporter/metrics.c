@@ -24,7 +24,9 @@ static const struct reading {
 	{ "memory-used-bytes", 1, { "gpu_memory_used_bytes", "Its memory that is in use." } },
 	{ "celsius", 1, { "gpu_temperature_celsius", "Its temperature." } },
 	{ "power-milliwatts", 1000, { "gpu_power_watts", "The power that it draws." } },
-	{ "power-limit-milliwatts", 1000, { "gpu_power_limit_watts", "The most that it may draw." } },
+	{ "power-limit-milliwatts",
+	  1000,
+	  { "gpu_power_limit_watts", "The most that it may draw." } },
 	{ "ecc-memory-errors",
 	  1,
 	  { "gpu_corrected_memory_errors_total", "Errors that ECC has corrected in its memory." } },
@@ -103,7 +105,8 @@ static const struct fact {
 	{ count_processes, { "gpu_processes", "Processes that use it." } },
 	{ count_strays, { "gpu_strays", "Processes that use it without a lease." } },
 	{ memory_size, { "gpu_memory_bytes", "The size of its memory." } },
-	{ memory_unreserved, { "gpu_memory_unreserved_bytes", "Its memory that is left for shares." } },
+	{ memory_unreserved,
+	  { "gpu_memory_unreserved_bytes", "Its memory that is left for shares." } },
 };
 
 static void add_gpus(Page *page, const json_t *status)
@@ -115,7 +118,8 @@ static void add_gpus(Page *page, const json_t *status)
 		json_each(gpu, gpus) {
 			g_autofree char *labels = label_gpu(gpu);
 
-			page_add(page, &facts[i].metric, labels, (double)facts[i].find(status, gpu));
+			page_add(page, &facts[i].metric, labels,
+				 (double)facts[i].find(status, gpu));
 		}
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(readings); i++) {
@@ -191,7 +195,9 @@ static void add_counters(Page *page, const json_t *counters)
 {
 	static const Metric refusals = { "refusals_total", "Requests that were refused." };
 	static const Metric ends = { "lease_ends_total", "Leases that have ended." };
-	static const char *const codes[] = { "busy", "denied", "failed", "impossible", "limit", NULL };
+	static const char *const codes[] = {
+		"busy", "denied", "failed", "impossible", "limit", NULL
+	};
 	static const char *const reasons[] = { "abandoned",   "expired",  "failed", "finished",
 					       "over-memory", "released", NULL };
 

@@ -23,5 +23,6 @@ void page_add(Page *page, const Metric *metric, const char *labels, double value
 void page_add_part(Page *page, const Metric *metric, const char *suffix, const char *labels,
 		   double value);
 
-/* Labels from names and values in turn, ended by NULL. A value may be any text, or NULL for none. */
+/* Labels from names and values in turn, ended by NULL. A value may be any text, or NULL for none.
+ */
 char *page_labels(const char *name, ...) G_GNUC_NULL_TERMINATED;

@@ -63,9 +63,10 @@ bool canvas_open(GError **error)
 	terminal = newterm(NULL, stdout, stdin);
 	if (!terminal || !tigetstr("cup")) {
 		canvas_close();
-		return fail(error, ERROR_FAILED,
-			    "cannot draw on a terminal of type '%s'; try TERM=xterm, or 'gpuward status'",
-			    g_getenv("TERM") ?: "");
+		return fail(
+			error, ERROR_FAILED,
+			"cannot draw on a terminal of type '%s'; try TERM=xterm, or 'gpuward status'",
+			g_getenv("TERM") ?: "");
 	}
 	cbreak();
 	noecho();

@@ -72,8 +72,8 @@ void chart_pair(Pen pen, int height, const Traces *traces, const char *subject)
 {
 	const int middle = (pen.x + pen.end) / 2;
 
-	draw_chart((Pen){ pen.y, pen.x, middle - 1, pen.faded }, height, LOAD, &traces->load, "Load",
-		   subject);
+	draw_chart((Pen){ pen.y, pen.x, middle - 1, pen.faded }, height, LOAD, &traces->load,
+		   "Load", subject);
 	draw_chart((Pen){ pen.y, middle + 1, pen.end, pen.faded }, height, MEMORY, &traces->memory,
 		   "Memory", subject);
 }

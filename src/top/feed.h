@@ -7,10 +7,10 @@
 /* It starts out zeroed. */
 typedef struct {
 	Errand *errand;
-	gint64 beat;	   /* monotonic: when the present second began */
-	gint64 owed_since; /* the first question that has had no answer; 0 if all have */
+	gint64 beat;	    /* monotonic: when the present second began */
+	gint64 owed_since;  /* the first question that has had no answer; 0 if all have */
 	gint64 seconds_due; /* the history moves on with an answer, or when one is overdue */
-	char *complaint;   /* why the last one failed, or NULL */
+	char *complaint;    /* why the last one failed, or NULL */
 } Feed;
 
 void feed_clear(Feed *feed);

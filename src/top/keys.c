@@ -53,7 +53,8 @@ static void on_filter_key(Top *top, int key)
 	if (key == ESCAPE || key == ERASE_LINE)
 		g_string_truncate(filter, 0);
 	else if ((key == -KEY_BACKSPACE || key == RUBOUT || key == '\b') && filter->len > 0)
-		g_string_truncate(filter, g_utf8_prev_char(filter->str + filter->len) - filter->str);
+		g_string_truncate(filter,
+				  g_utf8_prev_char(filter->str + filter->len) - filter->str);
 	else if (key > 0 && g_unichar_isprint(key) && filter->len < MAX_FILTER)
 		g_string_append_unichar(filter, key);
 	top->typing = key != ESCAPE && key != '\r';

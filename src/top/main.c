@@ -28,8 +28,7 @@ static void take_turn(Top *top)
 	screen_draw(top);
 	const gint64 left = next - g_get_monotonic_time();
 
-	poll(inputs, G_N_ELEMENTS(inputs),
-	     (int)(MAX(left, 0) / MILLISECOND + 1));
+	poll(inputs, G_N_ELEMENTS(inputs), (int)(MAX(left, 0) / MILLISECOND + 1));
 	/* Keys come first, because they were meant for what is on the screen. */
 	if (inputs[KEYS].revents & ~POLLIN)
 		top->quitting = true;

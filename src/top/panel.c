@@ -31,8 +31,8 @@ static int compare(const void *left, const void *right, void *data)
 	const Panel *panel = data;
 	const Cell *a = &(*(Row *const *)left)->cells[panel->sorted_by];
 	const Cell *b = &(*(Row *const *)right)->cells[panel->sorted_by];
-	const int order = (a->rank > b->rank) - (a->rank < b->rank)
-				  ?: g_ascii_strcasecmp(a->text, b->text);
+	const int order =
+		(a->rank > b->rank) - (a->rank < b->rank) ?: g_ascii_strcasecmp(a->text, b->text);
 
 	if ((a->rank < 0) != (b->rank < 0))
 		return a->rank < 0 ? 1 : -1;

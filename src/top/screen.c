@@ -25,7 +25,8 @@ static void draw_count(Pen *pen, Style style, size_t count, const char *what, co
 {
 	g_autofree char *number = g_strdup_printf("  %zu ", count);
 
-	if (count == 0 || pen->x + strlen(number) + strlen(what) + strlen(ending) > (size_t)pen->end)
+	if (count == 0 ||
+	    pen->x + strlen(number) + strlen(what) + strlen(ending) > (size_t)pen->end)
 		return;
 	pen_text(pen, style, number);
 	pen_print(pen, style == STRONG ? PLAIN : style, "%s%s", what, ending);
@@ -49,7 +50,9 @@ static void draw_summary(const json_t *status, Area *area)
 {
 	const json_t *fence = json_object_get(status, "fence");
 	const bool up = json_get_flag(fence, "up");
-	const char *fencing = up ? "fence up " : json_get_flag(fence, "enabled") ? "fence down " : "";
+	const char *fencing = up				? "fence up "
+			      : json_get_flag(fence, "enabled") ? "fence down "
+								: "";
 	Pen pen = pen_at(area);
 
 	pen_text(&pen, BADGE, " gpuward ");
@@ -123,8 +126,9 @@ static void draw_alone(Panel *panel, const Area *area, bool focused)
 static void draw_charts(const Top *top, Area *area, int height, const char *gpu_id)
 {
 	const json_t *gpu = scene_gpu(&top->scene, gpu_id);
-	g_autofree char *subject = gpu ? g_strdup_printf("GPU %d", (int)json_get_number(gpu, "index"))
-				       : g_strdup("all GPUs");
+	g_autofree char *subject =
+		gpu ? g_strdup_printf("GPU %d", (int)json_get_number(gpu, "index"))
+		    : g_strdup("all GPUs");
 
 	chart_pair(pen_at(area), height, history_of(top->scene.history, gpu_id), subject);
 	area->top += height;
@@ -157,7 +161,8 @@ static int share_lines(Top *top, int lines, int heights[PANELS])
 	for (int before = 0; lines > 0 && lines != before;) {
 		before = lines;
 		for (int i = 0; i < PANELS; i++) {
-			const int more = MIN(MIN(1 + (i == top->focus), wanted[i] - heights[i]), lines);
+			const int more =
+				MIN(MIN(1 + (i == top->focus), wanted[i] - heights[i]), lines);
 
 			heights[i] += more;
 			lines -= more;

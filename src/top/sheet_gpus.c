@@ -45,7 +45,8 @@ static void add_holder(Row *row, const Scene *scene, const json_t *gpu)
 	row_add_words(row, users);
 	row_add_words(row, json_get_text(stray, "user"));
 	if (state == GPU_FAILED || state == GPU_DRAINED)
-		row_print(row, state == GPU_FAILED ? BAD : CAUTION, "× %s", scene_state_name(state));
+		row_print(row, state == GPU_FAILED ? BAD : CAUTION, "× %s",
+			  scene_state_name(state));
 	else if (stray)
 		row_print(row, CAUTION, "! %s", state == GPU_LEASED ? users : "stray");
 	else if (state == GPU_LEASED)
@@ -66,7 +67,10 @@ static void add_readings(Row *row, const json_t *gpu)
 	row_load(row, json_get_number(readings, "busy-percent"));
 	row_memory(row, json_get_number(readings, "memory-used-bytes"),
 		   size == UNKNOWN ? json_get_number(readings, "memory-bytes") : size);
-	row_number(row, celsius >= HOT_CELSIUS ? BAD : celsius >= WARM_CELSIUS ? CAUTION : PLAIN,
+	row_number(row,
+		   celsius >= HOT_CELSIUS    ? BAD
+		   : celsius >= WARM_CELSIUS ? CAUTION
+					     : PLAIN,
 		   celsius, "C");
 	row_number(row, PLAIN, power == UNKNOWN ? UNKNOWN : (power + 500) / 1000, "W");
 }
@@ -81,7 +85,8 @@ static void fill(GPtrArray *rows, const Scene *scene)
 
 		row->gpu_id = id;
 		if (json_array_size(leases) == 1)
-			row->lease = scene_lease(scene, json_string_value(json_array_get(leases, 0)));
+			row->lease =
+				scene_lease(scene, json_string_value(json_array_get(leases, 0)));
 		row_number(row, STRONG, json_get_number(gpu, "index"), "");
 		row_take(row, PLAIN, name ? shorten_name(name) : NULL);
 		add_holder(row, scene, gpu);

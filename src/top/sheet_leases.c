@@ -67,7 +67,8 @@ static json_t *gather_processes(const Scene *scene, const json_t *lease)
 			}
 			add_known(&memory, json_get_number(process, "memory-bytes"));
 			json_object_set_new(sum, "memory-bytes", json_known(memory));
-			json_array_append(json_object_get(sum, "gpus"), json_object_get(gpu, "index"));
+			json_array_append(json_object_get(sum, "gpus"),
+					  json_object_get(gpu, "index"));
 		}
 	}
 	return by_pid;
@@ -104,7 +105,8 @@ static void add_use(Row *row, const Scene *scene, const json_t *lease)
 
 	json_each(part, json_object_get(lease, "gpus")) {
 		const json_t *gpu = scene_gpu(scene, json_get_text(part, "id"));
-		const gint64 busy = json_get_number(json_object_get(gpu, "readings"), "busy-percent");
+		const gint64 busy =
+			json_get_number(json_object_get(gpu, "readings"), "busy-percent");
 		const gint64 cap = json_get_number(part, "memory-bytes");
 
 		json_array_append(indexes, json_object_get(gpu, "index"));
@@ -146,8 +148,8 @@ static void add_purpose(Row *row, const json_t *lease)
 	if (command)
 		row_text(row, PLAIN, command);
 	else
-		row_print(row, FAINT, "(%s%s%s)", json_get_text(lease, "holder"), job ? " job " : "",
-			  job ?: "");
+		row_print(row, FAINT, "(%s%s%s)", json_get_text(lease, "holder"),
+			  job ? " job " : "", job ?: "");
 }
 
 static void fill_leases(GPtrArray *rows, const Scene *scene)

@@ -23,7 +23,8 @@ static void add(GPtrArray *rows, json_t *subject, Style style, const char *kind,
 
 static char *name_gpu(const json_t *gpu)
 {
-	return gpu ? g_strdup_printf("GPU %d", (int)json_get_number(gpu, "index")) : g_strdup("GPU");
+	return gpu ? g_strdup_printf("GPU %d", (int)json_get_number(gpu, "index"))
+		   : g_strdup("GPU");
 }
 
 static void add_stray(GPtrArray *rows, const Scene *scene, json_t *stray)

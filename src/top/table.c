@@ -18,8 +18,7 @@ static int room_left(const Panel *panel, int width)
 {
 	int room = width - GUTTER + gap_for(width);
 
-	column_foreach(i, panel)
-		room -= panel->widths[i] ? panel->widths[i] + gap_for(width) : 0;
+	column_foreach(i, panel) room -= panel->widths[i] ? panel->widths[i] + gap_for(width) : 0;
 	return room;
 }
 
@@ -28,9 +27,8 @@ static bool drop_a_column(Panel *panel)
 	const Column *columns = panel->sheet->columns;
 	int choice = 0;
 
-	column_foreach(i, panel)
-		if (panel->widths[i] && columns[i].spare > columns[choice].spare)
-			choice = i;
+	column_foreach(i, panel) if (panel->widths[i] && columns[i].spare > columns[choice].spare)
+		choice = i;
 	if (choice)
 		panel->widths[choice] = 0;
 	return choice;
@@ -53,7 +51,8 @@ static void fit_columns(Panel *panel, int width)
 	const Column *columns = panel->sheet->columns;
 	int wanted[MAX_COLUMNS] = { 0 };
 
-	column_foreach(i, panel) {
+	column_foreach(i, panel)
+	{
 		const bool drawn = columns[i].kind == COLUMN_BAR || columns[i].kind == COLUMN_TRACE;
 
 		panel->widths[i] = columns[i].least;
@@ -64,7 +63,8 @@ static void fit_columns(Panel *panel, int width)
 		;
 	for (int room = room_left(panel, width), before = 0; room > 0 && room != before;) {
 		before = room;
-		column_foreach(i, panel) {
+		column_foreach(i, panel)
+		{
 			if (room > 0 && panel->widths[i] && panel->widths[i] < wanted[i]) {
 				panel->widths[i]++;
 				room--;
@@ -76,7 +76,9 @@ static void fit_columns(Panel *panel, int width)
 static GPtrArray *break_cell(const Panel *panel, const Row *row, int column, int most_lines)
 {
 	const ColumnKind kind = panel->sheet->columns[column].kind;
-	const int lines = kind == COLUMN_WHOLE ? WHOLE_LINES : kind == COLUMN_PROSE ? PROSE_LINES : 1;
+	const int lines = kind == COLUMN_WHOLE	 ? WHOLE_LINES
+			  : kind == COLUMN_PROSE ? PROSE_LINES
+						 : 1;
 
 	return canvas_wrap(row->cells[column].text, panel->widths[column], MIN(lines, most_lines));
 }
@@ -142,7 +144,8 @@ static void draw_header(const Panel *panel, Pen line)
 {
 	const bool chosen = panel->sorted_by > 0 || panel->reversed;
 
-	column_foreach(i, panel) {
+	column_foreach(i, panel)
+	{
 		const Column *column = &panel->sheet->columns[i];
 		Pen pen = take_column(&line, panel, i);
 
@@ -182,7 +185,8 @@ static char *describe_view(const Panel *panel)
 	const int more = (int)panel->shown->len - panel->first - panel->page;
 
 	if (panel_has_header(panel) && (panel->sorted_by > 0 || panel->reversed))
-		text_append_item(text, "  ", "by %s, %s", panel->sheet->columns[panel->sorted_by].title,
+		text_append_item(text, "  ", "by %s, %s",
+				 panel->sheet->columns[panel->sorted_by].title,
 				 panel_is_descending(panel) ? "descending" : "ascending");
 	if (panel->rows->len < panel->unfiltered)
 		text_append_item(text, "  ", "%u of %u match", panel->rows->len, panel->unfiltered);
@@ -217,11 +221,11 @@ void table_draw(Panel *panel, Pen pen, int height, bool focused)
 	Pen body = { pen.y + above, GUTTER, pen.end, pen.faded };
 
 	panel->page = 0;
-	column_foreach(i, panel)
-		panel->labels[i] = widest_text(panel, i, true);
+	column_foreach(i, panel) panel->labels[i] = widest_text(panel, i, true);
 	if (panel->shown->len == 0) {
 		panel->first = 0;
-		pen_text(&body, FAINT, panel->unfiltered ? "Nothing matches." : panel->sheet->empty);
+		pen_text(&body, FAINT,
+			 panel->unfiltered ? "Nothing matches." : panel->sheet->empty);
 	} else {
 		if (panel_has_header(panel))
 			draw_header(panel, (Pen){ pen.y + 1, GUTTER, pen.end, pen.faded });

@@ -9,7 +9,10 @@ void top_init(Top *top)
 {
 	*top = (Top){
 		.scene = scene_new(),
-		.panels = { { &gpus_sheet }, { &leases_sheet }, { &queue_sheet }, { &troubles_sheet } },
+		.panels = { { &gpus_sheet },
+			    { &leases_sheet },
+			    { &queue_sheet },
+			    { &troubles_sheet } },
 		.filter = g_string_new(NULL),
 	};
 	top_fill(top);
@@ -98,7 +101,8 @@ void top_propose_release(Top *top)
 		notify(top, "Lease %s belongs to %s; only they and root can release it.", id, user);
 	} else {
 		text_set(&top->doomed, id);
-		top->question = g_strdup_printf("Release lease %s of %s, and end its processes?", id, user);
+		top->question =
+			g_strdup_printf("Release lease %s of %s, and end its processes?", id, user);
 	}
 }
 

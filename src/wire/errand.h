@@ -1,4 +1,5 @@
-/* A question for the daemon, put by a thread, so that a program's loop never waits for the answer. */
+/* A question for the daemon, put by a thread, so that a program's loop never waits for the answer.
+ */
 #pragma once
 
 #include "base/json.h"
