@@ -24,6 +24,7 @@ base = declare_dependency(
   dependencies: [glib, jansson, libyaml])
 
 core_sources = files(
+  'core/activity.c',
   'core/app.c',
   'core/assignment.c',
   'core/container.c',
@@ -44,6 +45,7 @@ core_sources = files(
   'core/person.c',
   'core/placement.c',
   'core/policy.c',
+  'core/policy_guards.c',
   'core/policy_parse.c',
   'core/policy_schema.c',
   'core/pool.c',
@@ -68,6 +70,7 @@ core = declare_dependency(
   dependencies: base)
 
 host_sources = files(
+  'host/bpf.c',
   'host/cgroup.c',
   'host/changes.c',
   'host/char_link.c',
@@ -89,6 +92,7 @@ host_sources = files(
   'host/discovery/nvml.c',
   'host/discovery/pci_ids.c',
   'host/discovery/scan.c',
+  'host/fence.c',
   'host/gauge.c',
   'host/host.c',
   'host/memory_limit.c',
@@ -106,6 +110,7 @@ host_sources = files(
   'host/policy_file.c',
   'host/probe.c',
   'host/process.c',
+  'host/uses.c',
 )
 host = declare_dependency(
   link_with: static_library('host', host_sources, dependencies: [core, libacl]),
@@ -184,23 +189,29 @@ daemon_sources = files(
   'daemon/broker.c',
   'daemon/bulletin.c',
   'daemon/caller.c',
+  'daemon/census.c',
   'daemon/claim.c',
   'daemon/connection.c',
   'daemon/delivery.c',
   'daemon/eviction.c',
+  'daemon/gate.c',
   'daemon/gauges.c',
   'daemon/handlers.c',
   'daemon/health.c',
   'daemon/helper.c',
   'daemon/holding.c',
   'daemon/holding_search.c',
+  'daemon/idlers.c',
   'daemon/interlude.c',
   'daemon/job.c',
   'daemon/job_cgroup.c',
   'daemon/job_limit.c',
   'daemon/job_tag.c',
+  'daemon/journal.c',
+  'daemon/lookout.c',
   'daemon/main.c',
   'daemon/op.c',
+  'daemon/op_adopt.c',
   'daemon/op_containers.c',
   'daemon/op_exchange.c',
   'daemon/op_gpus.c',
@@ -208,13 +219,17 @@ daemon_sources = files(
   'daemon/op_nomad.c',
   'daemon/op_policy.c',
   'daemon/op_slurm.c',
+  'daemon/op_status.c',
   'daemon/op_tickets.c',
   'daemon/op_usage.c',
   'daemon/outfit.c',
+  'daemon/precincts.c',
   'daemon/roll_call.c',
   'daemon/sentry.c',
   'daemon/server.c',
   'daemon/sharing_state.c',
+  'daemon/shelter.c',
+  'daemon/strays.c',
   'daemon/supervisor.c',
   'daemon/survey.c',
   'daemon/sweeper.c',
@@ -226,6 +241,7 @@ daemon_sources = files(
 
 cli_sources = files(
   'cli/acquire.c',
+  'cli/adopt.c',
   'cli/app_files.c',
   'cli/apps.c',
   'cli/asking.c',
@@ -242,10 +258,14 @@ cli_sources = files(
   'cli/explain.c',
   'cli/export.c',
   'cli/export_gres.c',
+  'cli/extend.c',
+  'cli/fence.c',
   'cli/gpu_view.c',
   'cli/labels.c',
+  'cli/lease_view.c',
   'cli/list.c',
   'cli/local.c',
+  'cli/lockout.c',
   'cli/main.c',
   'cli/output.c',
   'cli/release.c',
@@ -260,6 +280,7 @@ cli_sources = files(
   'cli/topology_view.c',
   'cli/undeploy.c',
   'cli/usage.c',
+  'cli/wait_view.c',
 )
 
 subdir('usage')
