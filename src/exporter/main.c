@@ -44,7 +44,7 @@ static bool parse_address(const char *text, Address *address, GError **error)
 
 static int listen_on(const char *text, GError **error)
 {
-	Address address;
+	Address address = { 0 };
 
 	if (!parse_address(text, &address, error))
 		return -1;

@@ -18,7 +18,9 @@ static const struct reading {
 	Metric metric;
 } readings[] = {
 	{ "busy-percent", 100, { "gpu_busy_ratio", "Part of the time that it was at work." } },
-	{ "memory-busy-percent", 100, { "gpu_memory_busy_ratio", "The same for its memory." } },
+	{ "memory-busy-percent",
+	  100,
+	  { "gpu_memory_busy_ratio", "Part of the time that its memory was read or written." } },
 	{ "encoder-percent", 100, { "gpu_encoder_busy_ratio", "Load of its video encoder." } },
 	{ "decoder-percent", 100, { "gpu_decoder_busy_ratio", "Load of its video decoder." } },
 	{ "memory-used-bytes", 1, { "gpu_memory_used_bytes", "Its memory that is in use." } },
@@ -139,7 +141,7 @@ static void add_host(Page *page, const json_t *status)
 	const json_t *fence = json_object_get(status, "fence");
 
 	ADD(page, "observer", "1 if the policy lets the exporter see everything.", NULL,
-	    json_is_object(json_object_get(status, "counters")));
+	    !json_get_flag(status, "filtered"));
 	ADD(page, "confining", "1 if the kernel can keep jobs to their GPUs.", NULL,
 	    !json_get_text(status, "unconfined-reason"));
 	if (json_is_object(fence)) {
@@ -198,8 +200,8 @@ static void add_counters(Page *page, const json_t *counters)
 	static const char *const codes[] = {
 		"busy", "denied", "failed", "impossible", "limit", NULL
 	};
-	static const char *const reasons[] = { "abandoned",   "expired",  "failed", "finished",
-					       "over-memory", "released", NULL };
+	static const char *const reasons[] = { "abandoned", "expired",	   "failed",   "finished",
+					       "idle",	    "over-memory", "released", NULL };
 
 	ADD(page, "daemon_start_time_seconds", "When the daemon started, and its counters with it.",
 	    NULL, (double)moment_read(json_get_text(counters, "since")) / SECOND);

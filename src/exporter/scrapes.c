@@ -60,8 +60,12 @@ static void on_status(evutil_socket_t fd, short what, void *data)
 	answer_all(scrapes, status);
 }
 
+/* Between scrapes the cards are left alone, and `readings` waits longer for them than `status`. */
 static json_t *fetch(json_t *message, GError **error)
 {
+	g_autoptr(json_t) question = protocol_message("readings");
+	g_autoptr(json_t) readings = client_ask_if_running(question);
+
 	return client_ask_if_running(message);
 }
 

@@ -104,7 +104,8 @@ def queue_for(host, user, **request):
     client = socket.socket(socket.AF_UNIX)
     client.connect(host.socket)
     message = {"version": 1, "op": "run", "token": str(client.fileno())}
-    client.sendall(json.dumps({**message, "request": {"for-user": user, **request}}).encode() + b"\n")
+    message["request"] = {"for-user": user, **request}
+    client.sendall(json.dumps(message).encode() + b"\n")
     assert "waiting" in (reply := json.loads(client.makefile().readline())), reply
     return client
 
@@ -164,7 +165,8 @@ def test_one_who_is_no_observer_says_so(lab, export):
 def test_series_are_bounded_and_still_add_up(host, export):
     tenants = [{"name": f"t{n}", "groups": [f"g{n}"], "resource-profile": "p"} for n in range(40)]
     policy = {"gpu-labels": [{"label": "all", "all": True}], "tenants": tenants}
-    host.set_policy(json.dumps({**policy, "resource-profiles": [{"name": "p", "gpu-labels": ["all"]}]}))
+    policy["resource-profiles"] = [{"name": "p", "gpu-labels": ["all"]}]
+    host.set_policy(json.dumps(policy))
     host.acquire("-n", "all", user="root")
     waiters = [queue_for(host, f"u{n:03}", **{"for-groups": [f"g{n % 40}"]}) for n in range(200)]
     export(host, user="root")
@@ -248,7 +250,7 @@ def test_the_manual_lists_every_metric(lab, export):
     export(lab)
     until(lambda: "user_longest_idle_seconds" in scrape())
     served = set(re.findall(r"^# TYPE gpuward_(\w+)", get("/metrics")[1], re.MULTILINE))
-    rows = re.findall(r"^\| (`gpuward_.*?) \|", Path("docs/monitoring.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"\n\| (`gpuward_.*?) \|", Path("docs/monitoring.md").read_text())
     assert served == set(re.findall(r"`gpuward_(\w+)`", " ".join(rows)))
 
 
@@ -273,7 +275,7 @@ def start_prometheus(host):
     config = {
         "global": {"scrape_interval": "500ms"},
         "rule_files": [str(SHIPPED / "gpuward-alerts.yaml")],
-        "scrape_configs": [{"job_name": "gpu", "static_configs": [{"targets": ["127.0.0.1:9835"]}]}],
+        "scrape_configs": [{"job_name": "g", "static_configs": [{"targets": ["127.0.0.1:9835"]}]}],
     }
     (host.scratch / "prometheus.yml").write_text(json.dumps(config))
     options = "--config.file=prometheus.yml", "--storage.tsdb.path=data"
@@ -286,7 +288,8 @@ def test_prometheus_has_data_for_the_dashboard_and_the_alerts(lab, export):
     export(lab)
     prometheus = start_prometheus(lab)
     with queue_for(lab, ODD_USER, gpus=2):
-        found = until(lambda: ask_prometheus('gpuward_user_waiting_requests{tenant="students"} > 0'))
+        query = 'gpuward_user_waiting_requests{tenant="students"} > 0'
+        found = until(lambda: ask_prometheus(query))
         assert [series["metric"]["user"] for series in found] == [ODD_USER]
         page = get("/metrics")[1]
         lab.execute(PROMETHEUS / "promtool", "check", "metrics", stdin_text=page)

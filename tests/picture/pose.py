@@ -1,5 +1,7 @@
 """Prints a picture of `gpuward top` on a busy simulated host. scripts/picture runs it."""
 
+# mypy: allow-untyped-calls
+
 import math
 import socket
 import subprocess
@@ -32,7 +34,8 @@ def describe(second: int) -> Any:
     """Training that pauses for checkpoints, a server's bursts, and a forgotten notebook."""
     training = 22 if second % 19 in (7, 8) else 93 + 5 * math.sin(second)
     serving = 48 + 30 * math.sin(second / 3) + 12 * math.sin(second * 1.7)
-    loads = [training, training - 3, 0, min(20 + 3 * second, 76 + second % 3 * 4), serving, 31, 0, 0]
+    warming_up = min(20 + 3 * second, 76 + second % 3 * 4)
+    loads = [training, training - 3, 0, warming_up, serving, 31, 0, 0]
     card = {"name": "NVIDIA A100-SXM4-80GB", "memory_bytes": 80 * GIB}
     cards = [nvidia(n, busy_percent=int(load), **card) for n, load in enumerate(loads)]
     return host_of(*cards)
@@ -50,8 +53,9 @@ def start(host: Host, user: str, request: str, command: str, **env: str) -> "sub
 
 
 def populate(host: Host) -> None:
+    pair = {"GPUS": "2", "MEMORY": "71G"}
     for user, request, command, env in [
-        ("alice", "-n 2 --match index<2 --time 12h", "torchrun train.py", {"GPUS": "2", "MEMORY": "71G"}),
+        ("alice", "-n 2 --match index<2 --time 12h", "torchrun train.py", pair),
         ("bob", "--match index==2 --time 8h", "jupyter lab", {"MEMORY": "18G"}),
         ("carol", "--match index==3", "python finetune.py --lora", {"MEMORY": "44G"}),
         ("alice", "--memory 40G", "vllm serve ./model", {"MEMORY": "36G"}),

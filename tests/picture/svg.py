@@ -1,7 +1,7 @@
 """A terminal's screen, as `tmux capture-pane -e` prints it, as a picture.
 
-Blocks and rules are drawn as shapes, and each word is set in its own place, so that the picture does
-not depend on the viewer's font.
+Blocks and rules are drawn as shapes, and each word is set in its own place, so that the picture
+does not depend on the viewer's font.
 """
 
 import itertools
