@@ -13,14 +13,8 @@ typedef struct {
 } Command;
 
 extern const Command list_command, status_command, run_command, acquire_command, release_command,
-<<<<<<< HEAD
-	drain_command, resume_command, capture_command, labels_command, explain_command,
-	check_command, export_command, reload_command, container_command, ticket_command,
-	deploy_command, undeploy_command, apps_command, exec_in_command, slurm_command;
-extern const Command top_command, usage_command, doctor_command;
-=======
 	extend_command, adopt_command, fence_command, drain_command, resume_command,
 	capture_command, labels_command, explain_command, check_command, export_command,
 	reload_command, container_command, ticket_command, deploy_command, undeploy_command,
 	apps_command, exec_in_command, slurm_command;
->>>>>>> main
+extern const Command top_command, usage_command, doctor_command;

@@ -8,23 +8,13 @@
 
 /* clang-format off */
 static const Command *const commands[] = {
-<<<<<<< HEAD
 	&list_command, &status_command, &top_command, &usage_command,
-	&run_command, &acquire_command, &release_command,
-	&container_command, &ticket_command,
-	&deploy_command, &apps_command, &exec_in_command, &undeploy_command,
-	&labels_command, &explain_command, &check_command, &reload_command,
-	&drain_command, &resume_command,
-	&export_command, &slurm_command, &doctor_command, &capture_command,
-=======
-	&list_command, &status_command,
 	&run_command, &acquire_command, &extend_command, &release_command, &adopt_command,
 	&container_command, &ticket_command,
 	&deploy_command, &apps_command, &exec_in_command, &undeploy_command,
 	&labels_command, &explain_command, &check_command, &reload_command,
 	&drain_command, &resume_command, &fence_command,
-	&export_command, &slurm_command, &capture_command,
->>>>>>> main
+	&export_command, &slurm_command, &doctor_command, &capture_command,
 };
 /* clang-format on */
 

@@ -125,15 +125,10 @@ void broker_changed(Broker *broker)
 		watch_time(&broker->dispatch, 0, on_dispatch, broker);
 	if (waited_for && inventory_has_silent_gpu(broker->pool->inventory))
 		survey_recheck(broker->survey, false);
-<<<<<<< HEAD
-	survey_set_vigilant(broker->survey,
-			    !broker_is_idle(broker) || bulletin_has_readers(broker->bulletin));
-	archivist_review(broker->archivist);
-=======
 	survey_set_vigilant(broker->survey, !broker_is_idle(broker) ||
 						    bulletin_has_readers(broker->bulletin) ||
 						    gate_is_wanted(broker->gate));
->>>>>>> main
+	archivist_review(broker->archivist);
 	bulletin_review(broker->bulletin);
 	sentry_review(broker->sentry);
 	watchdog_review(broker->watchdog);

@@ -8,17 +8,6 @@
 
 typedef bool Operation(Broker *broker, Connection *connection, GError **error);
 
-<<<<<<< HEAD
-Operation op_list, op_status, op_drain, op_resume, op_readings;	       /* op_gpus.c */
-Operation op_run, op_acquire, op_launch, op_keep, op_join, op_release; /* op_leases.c */
-Operation op_labels, op_explain, op_limits, op_reload;		       /* op_policy.c */
-Operation op_ticket, op_tickets, op_revoke;			       /* op_tickets.c */
-Operation op_exchange;						       /* op_exchange.c */
-Operation op_redeem, op_bind, op_enter;				       /* op_containers.c */
-Operation op_offers, op_reserve, op_name, op_vacate;		       /* op_nomad.c */
-Operation op_prolog, op_epilog, op_task;			       /* op_slurm.c */
-Operation op_usage;						       /* op_usage.c */
-=======
 Operation op_status, op_readings, op_place;					  /* op_status.c */
 Operation op_adopt;								  /* op_adopt.c */
 Operation op_list, op_drain, op_resume;						  /* op_gpus.c */
@@ -29,10 +18,10 @@ Operation op_exchange;				     /* op_exchange.c */
 Operation op_redeem, op_bind, op_enter;		     /* op_containers.c */
 Operation op_offers, op_reserve, op_name, op_vacate; /* op_nomad.c */
 Operation op_prolog, op_epilog, op_task;	     /* op_slurm.c */
+Operation op_usage;				     /* op_usage.c */
 
 /* A GPU as `status` prints it. */
 json_t *op_show_gpu(const Broker *broker, const Gpu *gpu);
->>>>>>> main
 
 Person *op_identify(const Broker *broker, const Connection *connection);
 
