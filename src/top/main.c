@@ -56,7 +56,7 @@ int main(int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	char **operands = options_parse(&usage, (const Option[]){ { 0 } }, argv, &error);
-	Top top;
+	static Top top; /* its errands may outlast this function */
 
 	if (!operands || !options_expect_end(operands, &error) || !canvas_open(&error)) {
 		say("%s", error->message);

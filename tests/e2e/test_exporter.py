@@ -303,4 +303,4 @@ def test_prometheus_has_data_for_the_dashboard_and_the_alerts(lab, export):
         print(query := query.replace("$instance", ".*"))
         until(lambda: any(found["value"][1] != "NaN" for found in ask_prometheus(query)))
     prometheus.terminate()
-    prometheus.wait()
+    assert prometheus.wait() == 0 and scrape()["up"] == {"": 1}

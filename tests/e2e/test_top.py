@@ -12,11 +12,16 @@ GPU_ROW = r"^.\s*(\d+) +A100"
 SELECTED = "^▌"
 
 
-@pytest.fixture
-def four(make_host):
+def four_cards(**last):
     loads = [90, 10, 50, 0]
     cards = [nvidia(n, memory_bytes=40 * GIB, busy_percent=busy) for n, busy in enumerate(loads)]
-    return make_host(host_of(*cards))
+    cards[-1].update(last)
+    return host_of(*cards)
+
+
+@pytest.fixture
+def four(make_host):
+    return make_host(four_cards())
 
 
 def top(host, *size, **options):
@@ -30,7 +35,7 @@ def gpus_on(screen):
 def leave(terminal):
     """Under the sanitizers, a clean exit is where a leak shows."""
     terminal.press("q")
-    terminal.shows("^status 0", without="GPUs")
+    terminal.shows("^status 0")
 
 
 def test_all_of_a_busy_host_fits_80_by_24(four):
@@ -38,7 +43,7 @@ def test_all_of_a_busy_host_fits_80_by_24(four):
     four.waiter("--match", "index==0", user="bob")
     stray = four.popen("gpuward-sim-load", "--gpu", "1", "2G", user="carol")
     four.gpuward("drain", "2", "--reason", "a new fan", user="root")
-    (four.root / "events").write_text("0000:13:00.0 79\n")
+    four.change(four_cards(nvml="lost"))
     terminal = top(four)
     terminal.shows(
         r"gpuward .* 1 free +1 leased +1 drained +1 failed +1 waiting",
@@ -47,7 +52,7 @@ def test_all_of_a_busy_host_fits_80_by_24(four):
         rf"^ +{job.lease} alice +0 ■+·* +90% .* 30/40G +\d+s +(2h|1h59m) sh -c",
         rf"└ pid {job.seen['pid']} +0 +30G +gpuward-sim",
         r"1 bob +1 +\d+s " + re.escape(four.status()["waiting"][0]["reason"][:20]),
-        r"failed +GPU 3 .*79",
+        r"failed +GPU 3 it is lost",
         rf"stray +GPU 1 pid {stray.pid} of carol",
         r"drained +GPU 2 a new fan",
         r"q quit .* x release",

@@ -3,28 +3,38 @@
 # mypy: allow-untyped-calls
 
 import math
+import shutil
 import socket
-import subprocess
 import time
 from pathlib import Path
 from typing import Any
 
 import svg
-from harness import Host, until
+from harness import Host
 from hosts import GIB, host_of, nvidia
 from terminal import Terminal
 
-COLUMNS, LINES, SECONDS = 116, 40, 55
+COLUMNS, LINES, SECONDS = 118, 45, 56
 POLICY = """
 gpu-labels:
-  - {label: whole, gpu-patterns: [index < 4, index > 4]}
+  - {label: whole, gpu-patterns: [index != 4]}
   - {label: shared, gpu-patterns: [index == 4]}
 sharing: [{label: shared, mode: time-slice}]
 """
-# Stands in for a program that takes $MEMORY of each of its GPUs.
-PROGRAM = """#!/bin/bash
-for ((gpu = 0; gpu < ${GPUS:-1}; gpu++)); do
-    (exec -a "${0##*/} $*" gpuward-sim-load --gpu $gpu "$MEMORY") &
+# By the second at which it starts: its user, its command, and the memory that it takes of each GPU.
+JOBS = {
+    0: ("bob", "gpuward run --match index==2 --time 8h jupyter lab", "18G"),
+    2: ("alice", "gpuward run --memory 40G vllm serve ./model", "36G"),
+    12: ("alice", "gpuward run -n 2 --match index<2 --time 12h torchrun train.py", "71G 71G"),
+    24: ("carol", "gpuward run --match index==3 python finetune.py --lora", "44G"),
+    32: ("bob", "gpuward run --memory 16G --time 2h python embed.py", "9G"),
+    38: ("carol", "env CUDA_VISIBLE_DEVICES=5 python bench.py", "12G"),
+    41: ("bob", "gpuward run -n 4 -l whole torchrun sweep.py", ""),
+}
+PROGRAMS = "jupyter", "python", "torchrun", "vllm"
+STAND_IN = """#!/bin/bash
+for size in $MEMORY; do
+    /tmp/python --gpu $((gpu++)) "$size" &
 done
 wait
 """
@@ -34,53 +44,38 @@ def describe(second: int) -> Any:
     """Training that pauses for checkpoints, a server's bursts, and a forgotten notebook."""
     training = 22 if second % 19 in (7, 8) else 93 + 5 * math.sin(second)
     serving = 48 + 30 * math.sin(second / 3) + 12 * math.sin(second * 1.7)
-    warming_up = min(20 + 3 * second, 76 + second % 3 * 4)
-    loads = [training, training - 3, 0, warming_up, serving, 31, 0, 0]
+    tuning = min(9 * (second - 24), 76 + second % 3 * 4)
+    starts = [(12, training), (12, training - 3), (0, 0), (24, tuning), (2, serving), (38, 31)]
+    loads = [int(load) if second > start else 0 for start, load in starts] + [0, 0]
     card = {"name": "NVIDIA A100-SXM4-80GB", "memory_bytes": 80 * GIB}
-    cards = [nvidia(n, busy_percent=int(load), **card) for n, load in enumerate(loads)]
-    return host_of(*cards)
+    return host_of(*(nvidia(n, busy_percent=load, **card) for n, load in enumerate(loads)))
 
 
-def start(host: Host, user: str, request: str, command: str, **env: str) -> "subprocess.Popen[str]":
-    program = host.scratch / command.split()[0]
-    if not program.exists():
-        program.write_text(PROGRAM)
-        program.chmod(0o755)
-    words = f"gpuward run {request} -- {command}" if request else command
-    path = f"{host.scratch}:{host.env['PATH']}"
-    job: subprocess.Popen[str] = host.popen(*words.split(), user=user, env={"PATH": path, **env})
-    return job
-
-
-def populate(host: Host) -> None:
-    pair = {"GPUS": "2", "MEMORY": "71G"}
-    for user, request, command, env in [
-        ("alice", "-n 2 --match index<2 --time 12h", "torchrun train.py", pair),
-        ("bob", "--match index==2 --time 8h", "jupyter lab", {"MEMORY": "18G"}),
-        ("carol", "--match index==3", "python finetune.py --lora", {"MEMORY": "44G"}),
-        ("alice", "--memory 40G", "vllm serve ./model", {"MEMORY": "36G"}),
-        ("bob", "--memory 16G --time 2h", "python embed.py", {"MEMORY": "9G"}),
-        ("carol", "", "python bench.py", {"MEMORY": "12G", "CUDA_VISIBLE_DEVICES": "5"}),
-    ]:
-        job = start(host, user, request, command, **env)
-        assert job.stdout and '"error": 0' in job.stdout.readline()
-    with (host.root / "events").open("a") as events:
-        events.write("0000:17:00.0 79\n")
-    until(lambda: host.status()["gpus"][7]["health"] == "failed")
-    start(host, "bob", "-n 4 -l whole", "torchrun sweep.py")
+def make_host() -> Host:
+    socket.sethostname("simulated")
+    host = Host(Path("/tmp/host"), describe(0))
+    Path("/tmp/python").symlink_to(str(shutil.which("gpuward-sim-load", path=host.env["PATH"])))
+    for name in PROGRAMS:
+        (host.scratch / name).write_text(STAND_IN)
+        (host.scratch / name).chmod(0o755)
+    host.set_policy(POLICY)
+    host.start_daemon()
+    host.gpuward("drain", "7", "--reason", "its fan is to be replaced", user="root")
+    return host
 
 
 def main() -> None:
-    socket.sethostname("simulated")
-    host = Host(Path("/tmp/host"), describe(0))
-    host.set_policy(POLICY)
-    host.start_daemon()
+    host = make_host()
     terminal = Terminal(host, "gpuward top", COLUMNS, LINES, user="root")
-    terminal.shows("8 free")
-    populate(host)
+    jobs = []
     for second in range(SECONDS):
+        if second in JOBS:
+            user, command, memory = JOBS[second]
+            env = {"PATH": f"{host.scratch}:{host.env['PATH']}", "MEMORY": memory}
+            jobs.append(host.popen(*command.split(), user=user, env=env))
         host.change(describe(second))
         time.sleep(1)
+    terminal.shows("5 leased .* 1 waiting +1 stray")
     print(svg.render(terminal.screen(styled=True), COLUMNS, "gpuward top, on simulated GPUs"))
 
 
