@@ -2,7 +2,10 @@
 
 #include <curses.h>
 #include <locale.h>
+#include <term.h>
 #include <wchar.h>
+
+#undef lines /* term.h has a macro for each capability */
 
 #include "base/array.h"
 #include "base/file.h"
@@ -29,7 +32,6 @@ static const struct {
 };
 
 /* There is one terminal, and ncurses keeps its state in globals too. */
-static SCREEN *terminal;
 static bool coloured;
 static int stderr_fd = -1;
 
@@ -54,20 +56,27 @@ static void mute_stderr(void)
 	dup2(nowhere, STDERR_FILENO);
 }
 
+static bool can_place_the_cursor(void)
+{
+	if (setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) != OK)
+		return false;
+	const bool can = cursor_address;
+
+	del_curterm(cur_term);
+	return can;
+}
+
 bool canvas_open(GError **error)
 {
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return fail(error, ERROR_FAILED,
 			    "this needs a terminal; in a script, use 'gpuward status --json'");
 	setlocale(LC_CTYPE, "");
-	terminal = newterm(NULL, stdout, stdin);
-	if (!terminal || !tigetstr("cup")) {
-		canvas_close();
+	if (!can_place_the_cursor() || !newterm(NULL, stdout, stdin))
 		return fail(
 			error, ERROR_FAILED,
 			"cannot draw on a terminal of type '%s'; try TERM=xterm, or 'gpuward status'",
 			g_getenv("TERM") ?: "");
-	}
 	cbreak();
 	noecho();
 	nonl();
@@ -82,8 +91,7 @@ bool canvas_open(GError **error)
 
 void canvas_close(void)
 {
-	if (terminal)
-		endwin();
+	endwin();
 	if (stderr_fd >= 0)
 		dup2(stderr_fd, STDERR_FILENO);
 	close_fd(&stderr_fd);

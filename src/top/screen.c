@@ -174,7 +174,7 @@ static int share_lines(Top *top, int lines, int heights[PANELS])
 /* Lines left over go to the charts, and then to gaps. */
 static void draw_panels(Top *top, Area *area)
 {
-	int heights[PANELS] = { 0 }, gaps = 1;
+	int heights[PANELS] = { 0 }, gaps = 2; /* below the summary and the charts */
 	const int spare = share_lines(top, area->bottom - area->top, heights);
 
 	if (top->zoomed || spare < 0) {

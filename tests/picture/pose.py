@@ -14,7 +14,7 @@ from harness import Host
 from hosts import GIB, host_of, nvidia
 from terminal import Terminal
 
-COLUMNS, LINES, SECONDS = 118, 45, 56
+COLUMNS, LINES, SECONDS = 118, 46, 56
 POLICY = """
 gpu-labels:
   - {label: whole, gpu-patterns: [index != 4]}
@@ -33,8 +33,10 @@ JOBS = {
 }
 PROGRAMS = "jupyter", "python", "torchrun", "vllm"
 STAND_IN = """#!/bin/bash
+gpu=0
 for size in $MEMORY; do
-    /tmp/python --gpu $((gpu++)) "$size" &
+    /tmp/python --gpu $gpu "$size" &
+    gpu=$((gpu + 1))
 done
 wait
 """
