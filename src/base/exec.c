@@ -13,6 +13,19 @@ static bool fail_to_run(const char *program, int cause, GError **error)
 	return false;
 }
 
+char *exec_find(const char *name, const char *fallback)
+{
+	g_auto(GStrv) directories = g_strsplit(fallback, ":", -1);
+	char *found = g_find_program_in_path(name);
+
+	for (char **directory = directories; !found && *directory; directory++) {
+		g_autofree char *path = g_build_filename(*directory, name, NULL);
+
+		found = g_find_program_in_path(path);
+	}
+	return found;
+}
+
 bool exec_check(const char *program, GError **error)
 {
 	g_autofree char *found = g_find_program_in_path(program);

@@ -1,12 +1,10 @@
 #include "oci/invocation.h"
 
+#include "base/exec.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "oci/document.h"
-
-/* An engine may give its runtime no PATH. */
-#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 Invocation invocation_parse(char **argv)
 {
@@ -40,22 +38,9 @@ const char *invocation_option(const Invocation *call, const char *name, const ch
 	return NULL;
 }
 
-static char *find_program(const char *name)
-{
-	g_auto(GStrv) directories = g_strsplit(USUAL_PATH, ":", -1);
-	char *found = g_find_program_in_path(name);
-
-	for (char **directory = directories; !found && *directory; directory++) {
-		g_autofree char *path = g_build_filename(*directory, name, NULL);
-
-		found = g_find_program_in_path(path);
-	}
-	return found;
-}
-
 char *invocation_usual_runtime(void)
 {
-	return find_program("runc") ?: find_program("crun");
+	return exec_find("runc", USUAL_PATH) ?: exec_find("crun", USUAL_PATH);
 }
 
 /* It may have been started before runc was installed, or by NVIDIA's runtime. */
@@ -77,8 +62,8 @@ static bool is_crun_s(const Invocation *call)
 /* The program, then our words up to `end`, which may be NULL. */
 static GStrvBuilder *begin_command(const Invocation *call, char **runtime, char **end)
 {
-	g_autofree char *program = runtime	     ? find_program(*runtime)
-				   : is_crun_s(call) ? find_program("crun")
+	g_autofree char *program = runtime	     ? exec_find(*runtime, USUAL_PATH)
+				   : is_crun_s(call) ? exec_find("crun", USUAL_PATH)
 						     : invocation_usual_runtime();
 	GStrvBuilder *command = g_strv_builder_new();
 

@@ -1,23 +1,16 @@
 #include "slurm/allotment.h"
 
 #include "base/array.h"
+#include "base/exec.h"
 #include "base/text.h"
 #include "slurm/ranges.h"
 
+#define SLURM_PATH \
+	"/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/opt/slurm/bin:/opt/slurm/sbin"
+
 char *slurm_find_program(const char *name)
 {
-	static const char *const places[] = {
-		"/usr/local/bin", "/usr/local/sbin", "/usr/bin",
-		"/usr/sbin",	  "/opt/slurm/bin",  "/opt/slurm/sbin"
-	};
-	char *found = g_find_program_in_path(name);
-
-	for (size_t i = 0; !found && i < G_N_ELEMENTS(places); i++) {
-		g_autofree char *path = g_build_filename(places[i], name, NULL);
-
-		found = g_find_program_in_path(path);
-	}
-	return found;
+	return exec_find(name, SLURM_PATH);
 }
 
 char *slurm_ask(const char *const *command, GError **error)
