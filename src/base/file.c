@@ -58,6 +58,16 @@ bool fd_write_all(int fd, const char *data, size_t size)
 	return true;
 }
 
+GString *file_load(const char *path, size_t enough, GError **error)
+{
+	autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+	GString *bytes = fd < 0 ? NULL : fd_read_some(fd, enough);
+
+	if (!bytes)
+		fail_errno(error, "cannot read %s", path);
+	return bytes;
+}
+
 char *file_read(int dir_fd, const char *path)
 {
 	autofd int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC);

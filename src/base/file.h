@@ -28,6 +28,9 @@ GString *fd_read_all(int fd);
 GString *fd_read_some(int fd, size_t enough); /* stops once it has that much */
 bool fd_write_all(int fd, const char *data, size_t size);
 
+/* A file's bytes, as fd_read_some gives them. The error names the file. */
+GString *file_load(const char *path, size_t enough, GError **error);
+
 /* The text of a file without the white space around it. NULL, with errno, on failure. */
 char *file_read(int dir_fd, const char *path);
 

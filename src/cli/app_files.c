@@ -5,13 +5,10 @@
 
 static YamlDocument *read_file(const char *path, GChecksum *sum, GError **error)
 {
-	autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-	g_autoptr(GString) bytes = fd < 0 ? NULL : fd_read_some(fd, YAML_MAX_BYTES + 1);
+	g_autoptr(GString) bytes = file_load(path, YAML_MAX_BYTES + 1, error);
 
-	if (!bytes) {
-		fail_errno(error, "cannot read %s", path);
+	if (!bytes)
 		return NULL;
-	}
 	g_checksum_update(sum, (const guchar *)bytes->str, (gssize)bytes->len);
 	return yaml_read(path, bytes->str, bytes->len, error);
 }

@@ -108,12 +108,12 @@ static bool read_line(const Reader *reader, const char *line, GError **error)
 
 GPtrArray *gres_read(const char *path, const char *node, json_t *notes, GError **error)
 {
-	autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-	g_autoptr(GString) bytes = fd < 0 ? NULL : fd_read_some(fd, MAX_BYTES + 1);
+	g_autoptr(GString) bytes = file_load(path, MAX_BYTES + 1, error);
 
-	if (!bytes || bytes->len > MAX_BYTES) {
-		bytes ? fail(error, ERROR_LIMIT, "%s is larger than 16 MiB", path)
-		      : fail_errno(error, "cannot read %s", path);
+	if (!bytes)
+		return NULL;
+	if (bytes->len > MAX_BYTES) {
+		fail(error, ERROR_LIMIT, "%s is larger than 16 MiB", path);
 		return NULL;
 	}
 	g_autofree char *text = text_decode(bytes->str, bytes->len);
