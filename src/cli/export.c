@@ -25,12 +25,9 @@ static const Usage usage = {
 };
 
 /* A daemon remembers faults that a card does not show. */
-static void add_past_faults(const Inventory *inventory)
+static void add_past_faults(const Inventory *inventory, const json_t *status)
 {
-	g_autoptr(json_t) message = protocol_message("list");
-	g_autoptr(json_t) listing = local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
-
-	json_each(known, json_object_get(listing, "gpus"))
+	json_each(known, json_object_get(status, "gpus"))
 		array_foreach(Gpu, gpu, inventory->gpus)
 			if (text_same(gpu->id, json_get_text(known, "id")))
 				text_set(&gpu->past_fault, json_get_text(known, "health-reason"));
@@ -40,7 +37,6 @@ static GPtrArray *list_usable(const Host *host, const Inventory *inventory, json
 {
 	GPtrArray *gpus = g_ptr_array_new();
 
-	add_past_faults(inventory);
 	array_foreach(Gpu, gpu, inventory->gpus) {
 		g_autofree char *objection = g_strdup(gpu_trouble(gpu)) ?: cdi_objection(host, gpu);
 
@@ -56,13 +52,18 @@ static GPtrArray *list_usable(const Host *host, const Inventory *inventory, json
 
 static bool export_cdi(const char *output, GError **error)
 {
-	g_autoptr(PolicyFile) file = local_policy_file(NULL);
+	g_autoptr(json_t) message = protocol_message("status");
+	g_autoptr(json_t) status = local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
+	g_autoptr(PolicyFile) file = policy_file_new(json_get_text(status, "policy-file"));
 	g_autoptr(Inventory) inventory = NULL;
+
+	file->required = false;
 	g_autoptr(Policy) policy = local_read(file, &inventory, error);
 	g_autoptr(Host) host = policy ? host_open(NULL, error) : NULL;
 
 	if (!host)
 		return false;
+	add_past_faults(inventory, status);
 	g_autoptr(json_t) warnings = json_texts(inventory->warnings);
 	g_autoptr(GPtrArray) gpus = list_usable(host, inventory, warnings);
 	g_autoptr(json_t) spec = gpus->len > 0 ? cdi_static_spec(host, gpus, warnings) : NULL;
