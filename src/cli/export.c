@@ -50,20 +50,9 @@ static GPtrArray *list_usable(const Host *host, const Inventory *inventory, json
 	return gpus;
 }
 
-static bool export_cdi(const char *output, GError **error)
+static bool export_cdi(const char *output, const Host *host, const Inventory *inventory,
+		       GError **error)
 {
-	g_autoptr(json_t) message = protocol_message("status");
-	g_autoptr(json_t) status = local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
-	g_autoptr(PolicyFile) file = policy_file_new(json_get_text(status, "policy-file"));
-	g_autoptr(Inventory) inventory = NULL;
-
-	file->required = false;
-	g_autoptr(Policy) policy = local_read(file, &inventory, error);
-	g_autoptr(Host) host = policy ? host_open(NULL, error) : NULL;
-
-	if (!host)
-		return false;
-	add_past_faults(inventory, status);
 	g_autoptr(json_t) warnings = json_texts(inventory->warnings);
 	g_autoptr(GPtrArray) gpus = list_usable(host, inventory, warnings);
 	g_autoptr(json_t) spec = gpus->len > 0 ? cdi_static_spec(host, gpus, warnings) : NULL;
@@ -76,6 +65,26 @@ static bool export_cdi(const char *output, GError **error)
 		return cdi_write(output, spec, error);
 	output_json(spec);
 	return true;
+}
+
+/* Reads the host under its policy, and describes it in either format. */
+static bool export_gpus(const GresOptions *options, bool as_gres, GError **error)
+{
+	g_autoptr(json_t) message = protocol_message("status");
+	g_autoptr(json_t) status = local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
+	g_autoptr(PolicyFile) file = policy_file_new(json_get_text(status, "policy-file"));
+	g_autoptr(Inventory) inventory = NULL;
+
+	file->required = false;
+	g_autoptr(Policy) policy = local_read(file, &inventory, error);
+	g_autoptr(Host) host = policy ? host_open(NULL, error) : NULL;
+
+	if (!host)
+		return false;
+	if (as_gres)
+		return export_gres(options, host, inventory, error);
+	add_past_faults(inventory, status);
+	return export_cdi(options->output, host, inventory, error);
 }
 
 static bool export_job(char **files, const char *output, bool json, GError **error)
@@ -108,7 +117,7 @@ static bool export_host(char **argv, GError **error)
 	gres.output = output;
 	gres.json = json;
 	if (text_same(*operands, "gres"))
-		return options_expect_end(operands + 1, error) && export_gres(&gres, error);
+		return options_expect_end(operands + 1, error) && export_gpus(&gres, true, error);
 	if (gres.check || gres.node || gres.version)
 		return fail(error, ERROR_INVALID,
 			    "--check, --node and --slurm-version are for 'gres'");
@@ -117,7 +126,7 @@ static bool export_host(char **argv, GError **error)
 	if (!text_same(*operands, "cdi"))
 		return fail(error, ERROR_INVALID,
 			    "the formats to export are 'cdi', 'gres' and 'nomad-job'");
-	return options_expect_end(operands + 1, error) && export_cdi(output, error);
+	return options_expect_end(operands + 1, error) && export_gpus(&gres, false, error);
 }
 
 const Command export_command = { "export", "Write a CDI spec, a gres.conf, or a job for Nomad",

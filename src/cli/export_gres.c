@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "cli/local.h"
 #include "cli/output.h"
 #include "host/node_owner.h"
 #include "slurm/allotment.h"
@@ -109,15 +108,9 @@ static bool write_file(const GresOptions *options, const char *node, const Host 
 	return output_document("gres", text, options->output, options->json, error);
 }
 
-bool export_gres(const GresOptions *options, GError **error)
+bool export_gres(const GresOptions *options, const Host *host, const Inventory *inventory,
+		 GError **error)
 {
-	g_autoptr(PolicyFile) file = local_policy_file(NULL);
-	g_autoptr(Inventory) inventory = NULL;
-	g_autoptr(Policy) policy = local_read(file, &inventory, error);
-	g_autoptr(Host) host = policy ? host_open(NULL, error) : NULL;
-
-	if (!host)
-		return false;
 	g_autofree char *name = host_name(host);
 	g_autofree char *node =
 		options->node ? text_printable(options->node) : g_strndup(name, strcspn(name, "."));
