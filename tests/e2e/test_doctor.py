@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -27,6 +28,10 @@ AILMENTS = {
 IDS = {id for id, _ in AILMENTS}
 SYSTEM = Path("/run/gpuward/gpuward.sock")
 PRIVATE = Path("/tmp/gpuward-2001/gpuward.sock")
+NOMAD_D = Path("/etc/nomad.d")
+REQUIRED_BY_SLURMD = Path("/etc/systemd/system/slurmd.service.requires")
+LEFT_BY_TESTS = ["/run/systemd", "/tmp/nvidia-mps", "/var/lib/gpuward", "/home/alice/.local"]
+LEFT_BY_TESTS += [REQUIRED_BY_SLURMD]
 LABELS = "gpu-labels: [{label: all, all: true}]\n"
 
 # What a cure needs that the sandbox lacks. The editor takes FILE.mended for what is typed.
@@ -38,10 +43,15 @@ TOOLS = {
 }
 
 
-def id_of(test):
-    """The finding that a test is named for."""
+def plants(*ids):
+    return lambda test: setattr(test, "ids", set(ids)) or test
+
+
+def ids_of(test):
+    """The findings that a test plants: as a rule, the one that it is named for."""
     name = test.__name__.removeprefix("test_").replace("_", "-")
-    return max((id for id in IDS if f"{name}-".startswith(f"{id}-")), key=len, default=None)
+    named = sorted((id for id in IDS if f"{name}-".startswith(f"{id}-")), key=len)
+    return getattr(test, "ids", set(named[-1:]))
 
 
 def examine(host, *wrapper, user="root", **options):
@@ -96,45 +106,46 @@ class Finding(dict):
 
 @pytest.fixture
 def find(request):
-    """Sees the finding that the test is named for, and no others but those `beside` it."""
-    seen = []
+    """Sees a finding and no other. The test fails unless it has seen all that it plants."""
+    planted, seen = ids_of(request.function), set()
 
-    def look(host, *wrapper, beside=(), **options):
+    def look(host, *wrapper, id=min(planted), **options):
         options.setdefault("user", "root")
-        report, id = examine(host, *wrapper, **options), id_of(request.function)
-        assert set(report["ids"]) == {id, *beside}, report["findings"]
-        seen.append(Finding(report["findings"][report["ids"].index(id)]))
-        seen[-1].host, seen[-1].options, seen[-1].report = host, options, report
-        subprocess.check_call(["sh", "-nc", seen[-1]["cure"]])
-        return seen[-1]
+        report = examine(host, *wrapper, **options)
+        assert set(report["ids"]) == {id}, report["findings"]
+        finding = Finding(report["findings"][0])
+        finding.host, finding.options, finding.report = host, options, report
+        subprocess.check_call(["sh", "-nc", finding["cure"]])
+        seen.add(id)
+        return finding
 
     yield look
-    assert seen
+    assert seen == planted
+
+
+def hide(cleanup, *programs):
+    """Makes programs of this machine's look as if they were not installed."""
+    for directory in "/usr/local/bin", "/usr/local/sbin", "/usr/bin", "/usr/sbin":
+        for path in filter(None, (shutil.which(name, path=directory) for name in programs)):
+            subprocess.check_call(["mount", "--bind", "/dev/null", path])
+            cleanup.callback(subprocess.check_call, ["umount", path])
 
 
 @pytest.fixture(autouse=True)
-def hide():
-    """Hides programs of this machine's; unless a test is of real ones, its engines."""
-    with ExitStack() as stack:
+def cleanup(request):
+    """A test starts with no engine and none of the files that doctor looks for, and leaves none."""
 
-        def hide(*names):
-            for name in names:
-                for path in filter(None, (shutil.which(name, path=p) for p in directories)):
-                    subprocess.check_call(["mount", "--bind", "/dev/null", path])
-                    stack.callback(subprocess.check_call, ["umount", path])
-
-        directories = [f"{top}/{bin}" for top in ("/usr/local", "/usr") for bin in ("bin", "sbin")]
-        hide.later = lambda path: stack.callback(shutil.rmtree, path, ignore_errors=True)
-        for path in SPECS, SYSTEM.parent, PRIVATE.parent, "/run/systemd", "/tmp/nvidia-mps":
+    def remove_files():
+        for path in SPECS, SYSTEM.parent, PRIVATE.parent, NOMAD_D, *LEFT_BY_TESTS:
             shutil.rmtree(path, ignore_errors=True)
-            hide.later(path)
-        yield hide
 
-
-@pytest.fixture(autouse=True)
-def no_engines(request, hide):
-    real = request.node.get_closest_marker("engines")
-    hide("dockerd", "nomad", "slurmd", "nvidia-ctk", *([] if real else ["podman"]))
+    with ExitStack() as stack:
+        remove_files()
+        stack.callback(remove_files)
+        hide(stack, "dockerd", "nomad", "slurmd", "nvidia-ctk")
+        if not request.node.get_closest_marker("engines"):
+            hide(stack, "podman")
+        yield stack
 
 
 @pytest.fixture
@@ -143,18 +154,16 @@ def bare(make_host):
 
 
 @pytest.fixture
-def usual(bare, hide):
+def usual(bare):
     """Its clients use the usual sockets."""
     del bare.env["GPUWARD_SOCKET"]
-    hide.later("/var/lib/gpuward")
-    hide.later("/home/alice/.local")
     return bare
 
 
 def test_every_finding_has_a_test_and_a_row_in_the_manual():
     tests = [test for name, test in globals().items() if name.startswith("test_")]
-    planted = {id_of(test) for test in tests if "find" in inspect.signature(test).parameters}
-    assert planted == IDS and len(IDS) > 40
+    planting = [test for test in tests if "find" in inspect.signature(test).parameters]
+    assert {id for test in planting for id in ids_of(test)} == IDS and len(IDS) > 40
     rows = re.findall(r"^\| `([a-z-]+)` \| (.*?) \|", (SOURCE / "docs/doctor.md").read_text(), re.M)
     listed = {(id, word) for id, cell in rows for word in cell.split(" or ")}
     assert {row for row in listed if row[1] in ("error", "warning", "note")} == AILMENTS
@@ -246,11 +255,24 @@ def test_text_from_the_host_stays_text(bare):
 
 
 @pytest.mark.slow
-def test_check_unfinished(bare, find):
-    add_program(bare, "slurmd")
-    os.mkfifo(bare.scratch / "slurm.conf")
-    finding = find(bare, env={"SLURM_CONF": str(bare.scratch / "slurm.conf")})
-    assert finding["check"] == "slurm" and states(finding.report)["driver"] == "ok"
+@plants("driver-silent", "daemon-silent", "check-unfinished")
+def test_nothing_that_hangs_hangs_it(make_host, find):
+    """The three wait side by side."""
+    sick, stopped = make_host(two_m60({"nvml": "hangs"})), make_host("two-m60")
+    stuck = make_host("two-m60", daemon=False)
+    add_program(stuck, "slurmd")
+    stuck.env["SLURM_CONF"] = str(stuck.scratch / "slurm.conf")
+    os.mkfifo(stuck.env["SLURM_CONF"])
+    stopped.daemon.send_signal(signal.SIGSTOP)
+    try:
+        with ThreadPoolExecutor() as pool:
+            hosts = {"driver-silent": sick, "daemon-silent": stopped, "check-unfinished": stuck}
+            driver, daemon, check = pool.map(lambda id: find(hosts[id], id=id), hosts)
+        daemon.cure()
+    finally:
+        stopped.daemon.send_signal(signal.SIGCONT)
+    assert driver["gpus"] == [0] and states(driver.report)["nodes"] == "unchecked"
+    assert check["check"] == "slurm" and states(check.report)["driver"] == "ok"
 
 
 # Drivers and NVML
@@ -288,13 +310,6 @@ def test_driver_mismatch(make_host, find, daemon):
     finding = find(host)
     assert finding["gpus"] == [0, 1] and finding["cure"] == "sudo reboot"
     assert "525.60.13" in finding["message"] and "535.54.03" in finding["message"]
-
-
-@pytest.mark.slow
-def test_driver_silent(make_host, find):
-    host = make_host(two_m60({"nvml": "hangs"}))
-    finding = find(host)
-    assert finding["gpus"] == [0] and states(finding.report)["nodes"] == "unchecked"
 
 
 def test_gpu_lost(make_host, find):
@@ -381,8 +396,7 @@ def test_device_filter_refused(bare, find):
     find(bare, "setpriv", "--bounding-set=-all")
 
 
-def test_daemon_unconfining(bare, find, hide):
-    hide.later("/var/lib/gpuward")
+def test_daemon_unconfining(bare, find):
     bare.start_daemon("unshare", "--cgroup")
     finding = find(bare)
     assert "another cgroup namespace" in finding["message"]
@@ -420,15 +434,6 @@ def test_daemon_down_under_systemd(usual, find):
     Path("/run/systemd/system/gpuward.service").touch()
     finding = find(usual, env={"GPUWARD_SOCKET": str(SYSTEM)})
     assert finding["cure"] == "sudo systemctl start gpuward"
-
-
-@pytest.mark.slow
-def test_daemon_silent(host, find):
-    host.daemon.send_signal(signal.SIGSTOP)
-    try:
-        find(host).cure()
-    finally:
-        host.daemon.send_signal(signal.SIGCONT)
 
 
 def test_daemon_unreachable(host, find):
@@ -627,9 +632,9 @@ def test_uvm_missing(boxed, find):
     find(boxed)
 
 
-def test_runc_missing(boxed, find, hide):
+def test_runc_missing(boxed, find, cleanup):
     (boxed.root / "bin/runc").unlink()
-    hide("runc", "crun")
+    hide(cleanup, "runc", "crun")
     find(boxed)
 
 
@@ -638,7 +643,7 @@ def test_runtime_missing(boxed, find):
     find(boxed)
 
 
-def test_docker_config_invalid(boxed, find, hide):
+def test_docker_config_invalid(boxed, find):
     add_program(boxed, "dockerd")
     config = Path("/etc/docker/daemon.json")
     config.parent.mkdir(exist_ok=True)
@@ -649,6 +654,7 @@ def test_docker_config_invalid(boxed, find, hide):
         assert states(examine(boxed))["docker"] == "unchecked"
     finally:
         config.unlink()
+        Path(f"{config}.mended").unlink()
 
 
 def of(engine):
@@ -728,7 +734,6 @@ def test_docker_silent(host, docker, find):
 
 # Nomad
 
-NOMAD_D = Path("/etc/nomad.d")
 CLIENT = """
 /* plugin "nomad-device-gpuward" {} */
 # plugin_dir = "/wrong"
@@ -743,10 +748,10 @@ BLOCK = '{"plugin": [{"docker": {}}, {"nomad-device-gpuward": {"config": {}}}]}'
 
 
 @pytest.fixture
-def client(host, hide):
+def client(host):
     """A Nomad client that is set up, and does not run."""
     add_program(host, "nomad")
-    hide.later(NOMAD_D)
+    install_toolkit(host)
     NOMAD_D.mkdir()
     (NOMAD_D / "nomad.hcl").write_text(CLIENT.replace("DATA", str(host.scratch)))
     (NOMAD_D / "plugins.json").write_text(BLOCK)
@@ -892,13 +897,11 @@ def test_slurm_gres_incomplete(node, find):
     finding.cure()
 
 
-def test_slurm_gres_not_renewed(node, find, hide):
+def test_slurm_gres_not_renewed(node, find):
     Path("/run/systemd/system").mkdir(parents=True)
-    requires = Path("/etc/systemd/system/slurmd.service.requires")
-    unit = requires.parent / "gpuward-gres.service"
-    hide.later(requires)
-    requires.mkdir(parents=True)
-    find(node).cure(lambda: unit.rename(requires / unit.name))
+    REQUIRED_BY_SLURMD.mkdir(parents=True)
+    unit = REQUIRED_BY_SLURMD.parent / "gpuward-gres.service"
+    find(node).cure(lambda: unit.rename(REQUIRED_BY_SLURMD / unit.name))  # as systemctl would
 
 
 def test_slurm_hook_missing(node, find):
