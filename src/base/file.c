@@ -115,6 +115,11 @@ bool dir_remove(int dir_fd, const char *path)
 	return unlinkat(dir_fd, path, fd < 0 ? 0 : AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
+bool path_is_closed(const char *path)
+{
+	return access(path, R_OK) < 0 && errno == EACCES;
+}
+
 char *path_beside_program(const char *relative)
 {
 	g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);

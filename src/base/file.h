@@ -45,5 +45,8 @@ GPtrArray *dir_list(int dir_fd, const char *path);
 /* Removes a file, or a directory with all in it, following no link. True too if there is none. */
 bool dir_remove(int dir_fd, const char *path);
 
+/* Whether permissions keep us from reading it, or from telling that it is there. */
+bool path_is_closed(const char *path);
+
 /* `relative`, taken from the directory that holds the running program. */
 char *path_beside_program(const char *relative);

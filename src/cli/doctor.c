@@ -98,13 +98,14 @@ static void print_finding(const json_t *finding)
 	print_cure(json_get_text(finding, "cure"));
 }
 
-static unsigned count_findings(const json_t *report, const char *severity)
+static void add_count(GString *tally, const json_t *report, const char *severity)
 {
 	unsigned count = 0;
 
 	json_each(finding, json_object_get(report, "findings"))
 		count += text_same(json_get_text(finding, "severity"), severity);
-	return count;
+	if (count > 0)
+		text_append_item(tally, " and ", "%u %s%s", count, severity, plural(count));
 }
 
 static void print_report(const json_t *report)
@@ -135,12 +136,12 @@ static bool doctor(char **argv, GError **error)
 		return false;
 	(json ? output_json : print_report)(report);
 
-	const unsigned errors = count_findings(report, "error"),
-		       warnings = count_findings(report, "warning");
+	g_autoptr(GString) tally = g_string_new(NULL);
 
-	return output_flush(error) && (json_get_flag(report, "healthy") ||
-				       fail(error, ERROR_FAILED, "%u error%s and %u warning%s",
-					    errors, plural(errors), warnings, plural(warnings)));
+	add_count(tally, report, "error");
+	add_count(tally, report, "warning");
+	return output_flush(error) &&
+	       (tally->len == 0 || fail(error, ERROR_FAILED, "found %s", tally->str));
 }
 
 const Command doctor_command = { "doctor", "Check this host, and say how to cure what is wrong",

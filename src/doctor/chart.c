@@ -92,7 +92,7 @@ static json_t *try_policy(const Host *host, const void *file)
 {
 	g_autoptr(Policy) policy = policy_file_load(file, host, NULL, NULL);
 
-	return json_object();
+	return json_pack("{s:b}", "valid", policy != NULL);
 }
 
 /* A child goes first, in case the file is on a server that is away. */

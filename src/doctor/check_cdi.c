@@ -18,12 +18,12 @@ static char *find_closed_spec(void)
 	for (const char *const *directory = cdi_directories; *directory; directory++) {
 		g_autoptr(GPtrArray) names = dir_list(AT_FDCWD, *directory);
 
-		if (access(*directory, R_OK | X_OK) < 0 && errno == EACCES)
+		if (path_is_closed(*directory))
 			return g_strdup(*directory);
 		array_foreach(const char, name, names) {
 			g_autofree char *path = g_build_filename(*directory, name, NULL);
 
-			if (access(path, R_OK) < 0 && errno == EACCES)
+			if (path_is_closed(path))
 				return g_steal_pointer(&path);
 		}
 	}

@@ -1,4 +1,4 @@
-/* The daemon, and what the kernel lets it enforce. */
+/* The daemon, and whether the kernel lets it confine jobs. */
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -146,7 +146,7 @@ static void try_confinement(Verdict *verdict)
 	autofd int hierarchy = cgroup_open_hierarchy(&error);
 	DeviceFilters *filters = !error && geteuid() == 0 ? device_filters_new(&error) : NULL;
 
-	if (hierarchy < 0)
+	if (error && hierarchy < 0)
 		verdict_find(
 			verdict, AILMENT(WARNING, "cgroup-unusable"),
 			mend_hierarchy(error->message),
@@ -190,8 +190,4 @@ void check_cgroups(const Chart *chart, Verdict *verdict)
 				  : cure("sudo fuser -v %s", chart->socket),
 		"the daemon confines no job, because for it %s; start it outside any container, and without ProtectControlGroups= or PrivateUsers=",
 		reason);
-}
-
-void check_fence(const Chart *chart, Verdict *verdict)
-{
 }

@@ -1,5 +1,4 @@
 /* Whether Podman and Docker can reach gpuward-runtime. */
-#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -118,6 +117,8 @@ static void check_runtimes(const Docker *docker, Verdict *verdict)
 			     docker->config);
 	else if (!name)
 		report_no_runtime(docker, verdict);
+	else if (path_is_closed(path))
+		verdict_skip(verdict, "Docker's runtime: you may not read %s", path);
 	else if (!service_is_installed(path))
 		verdict_find(verdict, AILMENT(ERROR, "docker-runtime-wrong"),
 			     edit_config(docker, "reload"),
@@ -137,9 +138,8 @@ static void examine_dockerd(const Chart *chart, Docker *docker, Verdict *verdict
 	g_autoptr(json_t) planned = dockerd_read(NULL);
 	g_autoptr(json_t) actual =
 		errand_finish(errand_start(chart->host, ask_docker, NULL, ERRAND_PATIENCE), &error);
-	const bool readable = access(docker->config, R_OK) == 0 || errno == ENOENT;
 
-	docker->planned = readable ? planned : NULL;
+	docker->planned = path_is_closed(docker->config) ? NULL : planned;
 	docker->actual = json_object_size(json_object_get(actual, "Runtimes")) > 0 ? actual : NULL;
 	if (error)
 		verdict_find(verdict, AILMENT(WARNING, "docker-silent"),
@@ -165,8 +165,9 @@ void check_docker(const Chart *chart, Verdict *verdict)
 		return;
 	g_autofree char *text = file_read(AT_FDCWD, config);
 	g_autoptr(GError) error = NULL;
-	g_autoptr(json_t) settings = text && *text ? document_parse(text, &error) : NULL;
 
+	if (text && *text)
+		json_decref(document_parse(text, &error));
 	if (error)
 		verdict_find(verdict, AILMENT(ERROR, "docker-config-invalid"),
 			     edit_config(&docker, "reload-or-restart"), "%s: %s", config,

@@ -1,7 +1,4 @@
 /* Whether a Nomad client here loads our plugin. The agent's files are read, and it is not asked. */
-#include <errno.h>
-#include <stdlib.h>
-
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -131,7 +128,9 @@ static void check_plugins(const Agent *agent, const char *directory, Verdict *ve
 				   ? NVIDIA_S_PLUGIN
 				   : OUR_PLUGIN;
 
-	if (!stands_in && access(theirs, F_OK) == 0 && has_block(agent, NVIDIA_S_PLUGIN))
+	if (path_is_closed(ours) || path_is_closed(theirs))
+		verdict_skip(verdict, "the plugin: you may not read those in %s", directory);
+	else if (!stands_in && access(theirs, F_OK) == 0 && has_block(agent, NVIDIA_S_PLUGIN))
 		verdict_find(verdict, AILMENT(ERROR, "nomad-plugin-rival"),
 			     is_ours(ours)
 				     ? cure("sudo rm %s" THEN_RESTART, theirs)
@@ -150,16 +149,29 @@ static void check_plugins(const Agent *agent, const char *directory, Verdict *ve
 		verdict_say(verdict, "the agent is set up with our plugin, as %s", name);
 }
 
+/* Docker's file may be closed to other users. */
+static void check_docker_s_runtime(const Chart *chart, Verdict *verdict)
+{
+	g_autoptr(json_t) docker = chart_nvidia_gpu(chart) ? dockerd_read(NULL) : NULL;
+
+	if (!docker || json_object_get(json_object_get(docker, "Runtimes"), "nvidia"))
+		return;
+	if (geteuid() != 0)
+		verdict_skip(verdict, "whether Docker has the runtime nvidia: that needs root");
+	else
+		verdict_find(
+			verdict, AILMENT(WARNING, "nomad-runtime-missing"),
+			cure("sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl reload docker"),
+			"Docker has no runtime named nvidia, without which Nomad fails its tasks on NVIDIA's GPUs");
+}
+
 static void check_client(const Chart *chart, const Agent *agent, Verdict *verdict)
 {
 	g_autofree char *directory = find_plugin_directory(agent);
 	g_autoptr(Service) lowly = agent->process ? NULL : service_find("nomad", "agent", false);
-	g_autoptr(json_t) docker = chart_nvidia_gpu(chart) ? dockerd_read(NULL) : NULL;
 
 	if (!directory)
 		verdict_skip(verdict, "the plugin: the agent has no plugin_dir and no data_dir");
-	else if (access(directory, X_OK) < 0 && errno == EACCES)
-		verdict_skip(verdict, "the plugin: you may not look into %s", directory);
 	else
 		check_plugins(agent, directory, verdict);
 	if (lowly)
@@ -168,14 +180,7 @@ static void check_client(const Chart *chart, const Agent *agent, Verdict *verdic
 			cure("sudo systemctl edit nomad" THEN_RESTART),
 			"the agent, process %d, is not root's, so its plugin can reserve no GPU; set User=root",
 			lowly->pid);
-	if (docker && geteuid() == 0 &&
-	    !json_object_get(json_object_get(docker, "Runtimes"), "nvidia"))
-		verdict_find(
-			verdict, AILMENT(WARNING, "nomad-runtime-missing"),
-			cure("sudo nvidia-ctk runtime configure --runtime=docker && sudo systemctl reload docker"),
-			"Docker has no runtime named nvidia, without which Nomad fails its tasks on NVIDIA's GPUs");
-	else if (docker && !json_object_get(json_object_get(docker, "Runtimes"), "nvidia"))
-		verdict_skip(verdict, "whether Docker has the runtime nvidia: that needs root");
+	check_docker_s_runtime(chart, verdict);
 }
 
 void check_nomad(const Chart *chart, Verdict *verdict)

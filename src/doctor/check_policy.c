@@ -1,9 +1,8 @@
 /* The policy's file, and whether the daemon has it as it is now. */
-#include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "doctor/check.h"
 
@@ -20,12 +19,17 @@ static bool differs_for(const Gpu *own, const json_t *gpu)
 
 static bool is_in_force(const Chart *chart)
 {
+	const json_t *fence = json_object_get(chart->status, "fence");
+
+	if (fence && json_get_flag(fence, "enabled") != chart->policy->fence.enabled)
+		return false;
 	json_each(gpu, json_object_get(chart->status, "gpus")) {
 		const Gpu *own = chart_own_gpu(chart, gpu);
-		const bool comparable = own && text_same(own->id, json_get_text(gpu, "id")) &&
-					!json_get_text(gpu, "health-reason") &&
-					!json_get_flag(gpu, "drained") &&
-					own->memory_bytes == json_get_number(gpu, "memory-bytes");
+		const bool comparable =
+			!chart->blind && own && text_same(own->id, json_get_text(gpu, "id")) &&
+			!json_get_text(gpu, "health-reason") && !json_get_flag(gpu, "drained") &&
+			g_strcmp0(own->compute_mode, json_get_text(gpu, "compute-mode")) == 0 &&
+			own->memory_bytes == json_get_number(gpu, "memory-bytes");
 
 		if (comparable && differs_for(own, gpu))
 			return false;
@@ -48,11 +52,6 @@ static void check_against_gpus(const Chart *chart, Verdict *verdict)
 			verdict_find(verdict, AILMENT(WARNING, "policy-doubtful"),
 				     chart_edit_policy(chart), "%s", text);
 	}
-	if (!is_in_force(chart))
-		verdict_find(verdict, AILMENT(WARNING, "policy-not-applied"),
-			     cure("sudo gpuward reload"),
-			     "the daemon still has an earlier policy than %s gives",
-			     chart->policy_file->path);
 }
 
 static void check_contents(const Chart *chart, Verdict *verdict)
@@ -68,6 +67,11 @@ static void check_contents(const Chart *chart, Verdict *verdict)
 			     cure("sudo chmod o-w %s", path), "every user may write to %s", path);
 	else
 		verdict_say(verdict, "%s is valid", path);
+	if (!is_in_force(chart))
+		verdict_find(verdict, AILMENT(WARNING, "policy-not-applied"),
+			     cure("sudo gpuward reload"),
+			     "the daemon still has an earlier policy than %s gives",
+			     chart->policy_file->path);
 	if (chart->inventory && !chart->blind) {
 		check_against_gpus(chart, verdict);
 		return;
@@ -86,7 +90,7 @@ void check_policy(const Chart *chart, Verdict *verdict)
 
 	if (!trouble)
 		check_contents(chart, verdict);
-	else if (geteuid() != 0 && access(chart->policy_file->path, R_OK) < 0 && errno == EACCES)
+	else if (geteuid() != 0 && path_is_closed(chart->policy_file->path))
 		verdict_skip(verdict, "the policy: %s", trouble);
 	else
 		verdict_find(verdict, AILMENT(ERROR, "policy-invalid"), chart_edit_policy(chart),

@@ -1,5 +1,4 @@
 /* Whether Slurm is set up as docs/slurm.md has it. Its files are read, and it is not asked. */
-#include <errno.h>
 #include <glob.h>
 #include <sys/stat.h>
 
@@ -83,7 +82,7 @@ static bool calls_hook(const Setup *setup, const char *script)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GString) text = file_load(script, MAX_CONF, &error);
 
-	if (!text && errno == EACCES) {
+	if (!text && path_is_closed(script)) {
 		verdict_skip(setup->verdict, "a hook: %s", error->message);
 		return true;
 	}
@@ -171,7 +170,7 @@ static void check_gres(const Setup *setup, const char *path, const char *renewal
 		gres_check(path, units, chart->host, chart->inventory, report);
 	json_each(note, notes)
 		verdict_skip(setup->verdict, "%s", json_string_value(note));
-	if (!units && access(path, R_OK) < 0 && errno == EACCES)
+	if (!units && path_is_closed(path))
 		verdict_skip(setup->verdict, "gres.conf: %s", error->message);
 	else if (units ? units->len == 0 && json_array_size(notes) == 0 : access(path, F_OK) < 0)
 		verdict_find(setup->verdict, AILMENT(ERROR, "slurm-gres-missing"),

@@ -3,6 +3,7 @@ doctor_sources = files(
   'check_cdi.c',
   'check_daemon.c',
   'check_engines.c',
+  'check_fence.c',
   'check_gpus.c',
   'check_nodes.c',
   'check_nomad.c',

@@ -32,6 +32,7 @@ NOMAD_D = Path("/etc/nomad.d")
 REQUIRED_BY_SLURMD = Path("/etc/systemd/system/slurmd.service.requires")
 LEFT_BY_TESTS = ["/run/systemd", "/tmp/nvidia-mps", "/var/lib/gpuward", "/home/alice/.local"]
 LEFT_BY_TESTS += [REQUIRED_BY_SLURMD]
+FENCED = "fence: {enabled: true}\n"
 LABELS = "gpu-labels: [{label: all, all: true}]\n"
 
 # What a cure needs that the sandbox lacks. The editor takes FILE.mended for what is typed.
@@ -373,7 +374,7 @@ def test_node_closed(bare, find):
     assert examine(bare, user="alice", groups=[105])["findings"] == []
 
 
-# Cgroups, the daemon and the fence
+# Cgroups and the daemon
 
 
 @pytest.mark.parametrize(
@@ -479,9 +480,57 @@ def test_policy_writable(host, find):
     find(host).cure()
 
 
-def test_policy_not_applied(host, find):
-    write_policy(host, LABELS)
+@pytest.mark.parametrize("text", [LABELS, FENCED, "ignored-gpus: [index == 0]"])
+def test_policy_not_applied(host, find, text):
+    write_policy(host, text)
     find(host).cure()
+
+
+# The fence
+
+
+@pytest.mark.parametrize("user", ["root", "alice"])
+def test_behind_the_fence_a_healthy_host_has_no_findings(make_host, user):
+    host = make_host(host_of(nvidia(0, parts=slices(1)), *cards(2)[1:], amd(2)))
+    host.set_policy(FENCED + "gpu-labels: [{label: big, gpu-patterns: memory > 1G}]")
+    assert host.probe()["nodes"]["/dev/nvidia1"] == "EPERM"
+    report = examine(host, user=user)
+    assert report["findings"] == [] and set(states(report).values()) == {"ok"}
+    assert report["checks"]["fence"]["summary"] == "it is up"
+    assert report["checks"]["driver"]["summary"].startswith("3 of 3 GPUs")
+
+    host.kill_daemon()
+    report = examine(host, user=user, groups=[105])
+    assert report["ids"] == ["daemon-down"]
+    assert states(report)["fence"] == ("ok" if user == "root" else "unchecked")
+
+
+def test_fence_failing(host, find):
+    host.set_policy(FENCED)
+    host.gpuward("fence", "down", user="root")
+    assert "taken down by hand" in find(host, user="alice")["message"]
+    find(host).cure()
+
+
+def test_fence_failing_before_any_daemon(bare, find):
+    bare.set_policy(FENCED)
+    find(bare).cure()
+
+
+def test_fence_left_up(host, find):
+    host.set_policy(FENCED)
+    host.kill_daemon()
+    for path in host.socket, f"{host.socket}.managed", host.env["GPUWARD_POLICY"]:
+        os.unlink(path)
+    find(host).cure()
+
+
+def test_fence_user_unknown(host, find):
+    host.set_policy("fence: {enabled: true, exempt-users: [bob, 4711, bbo]}")
+    mend(host.env["GPUWARD_POLICY"], FENCED)
+    finding = find(host)
+    assert len(finding.report["findings"]) == 1 and "bbo" in finding["message"]
+    finding.cure()
 
 
 # Sharing and the compute mode
@@ -805,6 +854,8 @@ def test_nomad_runtime_missing(client, docker, find):
 
 
 def test_a_nomad_that_is_closed_to_a_user_or_no_client(client):
+    client.plugins.chmod(0o700)
+    assert states(examine(client, user="alice"))["nomad"] == "unchecked"
     shutil.rmtree(client.plugins)
     NOMAD_D.chmod(0o700)
     assert states(examine(client, user="alice"))["nomad"] == "unchecked"
@@ -927,6 +978,7 @@ def test_slurm_nodes_closed(node, find):
 def test_a_real_slurm_that_is_set_up_has_no_findings(host):
     host.set_policy(DELEGATED)
     open_nodes(host)
+    install_toolkit(host)  # Slurm's programs bring this machine's Podman back into view
     with installed(24):
         cluster = Cluster(host)
         try:
