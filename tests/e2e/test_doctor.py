@@ -319,6 +319,7 @@ def test_gpu_lost(make_host, find):
 
 def test_gpu_faulted(make_host, find):
     host = make_host(two_m60({"nvml": "lost"}))
+    host.gpus()
     finding = find(host)
     host.change(two_m60())
     add_program(host, "nvidia-smi", '[ "$*" = "--gpu-reset -i 0000:00:1d.0" ]')
@@ -418,6 +419,7 @@ def test_daemon_displaced(usual, find):
 
 
 def test_daemon_down(host, find):
+    host.status()
     host.kill_daemon()
     find(host).cure()
 
@@ -453,6 +455,7 @@ def test_daemon_foreign(usual, find):
 
 
 def write_policy(host, text, mended=LABELS):
+    host.status()  # a daemon listens before it has read its policy
     Path(host.env["GPUWARD_POLICY"]).write_text(text)
     mend(host.env["GPUWARD_POLICY"], mended)
 
@@ -620,6 +623,7 @@ def test_compute_mode_open(make_host, find):
 @pytest.fixture
 def boxed(host):
     """It has Podman, which is never run, and a toolkit that writes a right spec."""
+    host.gpus()  # the daemon has made its nodes
     add_program(host, "podman", "touch /tmp/podman-has-run")
     add_program(host, "runc")
     spec = TOOLKIT_SPEC.format(library=install_toolkit(host))
