@@ -8,3 +8,4 @@ configure_file(input: 'slurm/gpuward-gres.service.in', output: 'gpuward-gres.ser
   install: true, install_dir: slurm_directory)
 
 subdir('monitoring')
+subdir('systemd')

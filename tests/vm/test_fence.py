@@ -1,0 +1,96 @@
+"""No lease, no GPU: with real logins, and nodes that have a driver behind them."""
+
+from pathlib import PurePath
+
+import pytest
+from guest import FENCE, OPENABLE, RENDER_NODES
+from machine import until
+
+LEAVE = "systemd-run --quiet --user --scope"
+PODMAN = "podman run --rm --network none"
+BOX = "--rootfs /srv/box:O"
+
+
+def test_a_login_opens_no_gpu_and_a_job_exactly_one(guest):
+    login = guest.login("alice")
+    assert PurePath(login.cgroup()).match("/user.slice/user-*.slice/session-*.scope")
+    assert login.openable() == RENDER_NODES
+    guest.set_policy(fence=FENCE)
+    assert login.openable() == []
+    assert "Operation not permitted" in login.attempt(f"cat {RENDER_NODES[0]}")[1]
+    assert len(login.openable("gpuward run --")) == 1
+    assert login.run("gpuward list").count("pci-") == 3
+    assert guest.run(OPENABLE).split() == RENDER_NODES
+
+
+@pytest.mark.parametrize("user", ["alice", "bob"])
+def test_a_process_that_leaves_its_lease_cannot_open_the_gpu_anew(fenced, user):
+    job = fenced.job(user)
+    assert job.openable() == [job.run("echo $GPUWARD_RENDER_NODES")]
+    assert fenced.leases()[job.lease]["enforcement"]["exclusion"] == "kernel"
+    assert job.openable(LEAVE) == []
+
+
+def test_services_and_cron_jobs_of_a_user_are_denied(fenced):
+    fenced.write("/etc/cron.d/probe", f"* * * * * alice ({OPENABLE}; echo end) >/tmp/cron\n")
+    fenced.write("/usr/local/bin/openable", OPENABLE)
+    service = "systemd-run --quiet --wait --pipe --uid alice"
+    assert fenced.run(f"{service} sh /usr/local/bin/openable") == ""
+    assert fenced.run(f"{service} gpuward run -- sh /usr/local/bin/openable") in RENDER_NODES
+    until(lambda: fenced.succeeds("grep end /tmp/cron"))
+    assert fenced.run("rm /etc/cron.d/probe; cat /tmp/cron") == "end"
+
+
+def test_of_the_card_nodes_only_the_plain_display_s_stays_open(fenced):
+    display = fenced.run("basename /sys/bus/pci/drivers/bochs-drm/0000*/drm/card*")
+    cards = fenced.login("alice").run(OPENABLE.replace("renderD", "card"))
+    assert cards.split() == [f"/dev/dri/{display}"]
+
+
+def test_an_exempt_user_passes(guest):
+    guest.set_policy(fence={**FENCE, "exempt-users": ["alice"]})
+    assert guest.login("alice").openable() == RENDER_NODES
+
+
+def test_the_fence_holds_while_the_daemon_is_dead(fenced):
+    login, job = fenced.login("alice"), fenced.job("alice")
+    own = job.openable()
+    # The stop forestalls the restart, and the daemon gets no chance to tidy up.
+    fenced.run("systemctl kill --kill-whom main --signal STOP gpuward\n"
+               "systemctl stop --no-block gpuward\n"
+               "systemctl kill --kill-whom main --signal KILL gpuward || true\n"
+               "systemctl stop gpuward")
+    assert fenced.show("gpuward", "MainPID") == "0"
+    assert (login.openable(), job.openable()) == ([], own)
+    fenced.run("gpuward fence down")
+    assert (login.openable(), job.openable()) == (RENDER_NODES, own)
+    fenced.restart()
+    assert (login.openable(), job.openable()) == ([], own)
+
+
+def test_a_card_that_is_removed_and_comes_back_is_followed(fenced):
+    def addresses():
+        return [gpu["pci"] for gpu in fenced.status()["gpus"]]
+
+    before = addresses()
+    login, job = fenced.login("alice"), fenced.job("bob", f"--match 'pci == \"{before[1]}\"'")
+    fenced.run(f"echo 1 >/sys/bus/pci/devices/{before[1]}/remove")
+    try:
+        until(lambda: addresses() == [before[0], before[2]])
+        assert job.openable() == []
+    finally:
+        fenced.run("echo 1 >/sys/bus/pci/rescan; udevadm settle")
+    node = fenced.run(f"realpath /dev/dri/by-path/pci-{before[1]}-render")
+    until(lambda: job.openable() == [node])
+    assert addresses() == before
+    assert login.openable() == []
+
+
+def test_a_rootless_container_needs_a_lease(fenced):
+    login = fenced.login("alice")
+    fenced.run("chmod 666 /dev/dri/renderD*")
+    try:
+        assert login.openable(f"{PODMAN} --device /dev/dri {BOX}") == []
+        assert len(login.openable(f"gpuward container -- {PODMAN} {BOX}")) == 1
+    finally:
+        fenced.run("chmod 660 /dev/dri/renderD*")
