@@ -3,8 +3,8 @@ Version:        0.1.0
 Release:        1%{?dist}
 Summary:        GPU broker for shared servers
 License:        Apache-2.0
-# What "meson dist" makes.
-Source0:        %{name}-%{version}.tar.xz
+# docs/install.md tells how to make this.
+Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc
 BuildRequires:  meson >= 0.61

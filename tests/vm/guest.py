@@ -10,6 +10,8 @@ DEB = "/root/gpuward.deb"
 RENDER_NODES = [f"/dev/dri/renderD{number}" for number in (128, 129, 130)]
 OPENABLE = "for n in /dev/dri/renderD*; do if (: <$n) 2>/dev/null; then echo $n; fi; done"
 FENCE = {"enabled": True}
+IMPORT_BOX = "podman import --quiet /srv/box.tar box"
+RUN_BOX = "run --rm --network none box"
 
 # Only the fence can keep alice from a node, and only a lease can let bob open one.
 SET_UP = """
@@ -21,7 +23,7 @@ echo "127.0.0.1 $(cat /etc/ssh/ssh_host_ed25519_key.pub)" >/root/.ssh/known_host
 mkdir -p /srv/box/bin
 cp /bin/busybox /srv/box/bin
 chroot /srv/box /bin/busybox --install -s /bin
-mkdir /srv/box/{dev,etc,proc,run,sys}
+tar -C /srv/box -cf /srv/box.tar .
 """
 
 

@@ -104,7 +104,7 @@ class Machine:
         self.run(f"mkdir -p $(dirname {path}); cat >{path}", given)
 
     def answers(self):
-        with suppress(TimeoutError):
+        with suppress(socket.timeout):
             return self.ask("guest-ping", {}, patience=2) == {}
         return False
 

@@ -3,12 +3,10 @@
 from pathlib import PurePath
 
 import pytest
-from guest import FENCE, OPENABLE, RENDER_NODES
+from guest import FENCE, IMPORT_BOX, OPENABLE, RENDER_NODES, RUN_BOX
 from machine import until
 
 LEAVE = "systemd-run --quiet --user --scope"
-PODMAN = "podman run --rm --network none"
-BOX = "--rootfs /srv/box:O"
 
 
 def test_a_login_opens_no_gpu_and_a_job_exactly_one(guest):
@@ -84,13 +82,16 @@ def test_a_card_that_is_removed_and_comes_back_is_followed(fenced):
     until(lambda: job.openable() == [node])
     assert addresses() == before
     assert login.openable() == []
+    # The lease's ACL entry must have cost the node's group nothing.
+    fenced.set_policy()
+    assert node in login.openable()
 
 
-def test_a_rootless_container_needs_a_lease(fenced):
-    login = fenced.login("alice")
-    fenced.run("chmod 666 /dev/dri/renderD*")
-    try:
-        assert login.openable(f"{PODMAN} --device /dev/dri {BOX}") == []
-        assert len(login.openable(f"gpuward container -- {PODMAN} {BOX}")) == 1
-    finally:
-        fenced.run("chmod 660 /dev/dri/renderD*")
+def test_a_rootless_container_needs_a_lease(guest):
+    login = guest.login("alice")
+    login.run(IMPORT_BOX)
+    unleased = "podman run --rm --network none --device /dev/dri --group-add keep-groups box"
+    assert login.openable(unleased) == RENDER_NODES
+    guest.set_policy(fence=FENCE)
+    assert login.openable(unleased) == []
+    assert len(login.openable(f"gpuward container -- podman {RUN_BOX}")) == 1

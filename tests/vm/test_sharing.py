@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from guest import FENCE
+from guest import FENCE, IMPORT_BOX
 from machine import until
 
 ROOT = "/var/tmp/simulated"
@@ -32,7 +32,7 @@ def simulated(guest):
 
 
 def mps_processes(guest):
-    return guest.run("pgrep ^nvidia-cuda-mps || true").split()
+    return [int(pid) for pid in guest.run("pgrep ^nvidia-cuda || true").split()]
 
 
 def assert_loads_through_mps(job):
@@ -62,8 +62,9 @@ def test_the_watchdog_can_warn_and_end_another_user_s_job(simulated):
 
 
 def test_a_container_s_mps_server_gets_a_dev_shm_of_its_own(simulated):
-    simulated.run("gpuward container --memory 1G -- podman run --detach --rm --network none"
-                  " --rootfs /srv/box:O sh -c 'touch /dev/shm/mine; exec sleep 1000'")
+    simulated.run(IMPORT_BOX)
+    simulated.run("gpuward container --memory 1G -- podman run --detach --rm --network none box"
+                  " sh -c 'touch /dev/shm/mine; exec sleep 1000'")
     server = mps_processes(simulated)[0]
     until(lambda: simulated.succeeds(f"test -e /proc/{server}/root/dev/shm/mine"))
     assert not simulated.succeeds("test -e /dev/shm/mine")

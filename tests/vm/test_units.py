@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 import pytest
-from guest import FENCE, OPENABLE, POLICY, RENDER_NODES
+from guest import FENCE, IMPORT_BOX, OPENABLE, POLICY, RENDER_NODES, RUN_BOX
 from machine import until
 
 SLURM = "/usr/share/gpuward/slurm"
@@ -66,9 +66,9 @@ def test_the_exporter_serves_metrics_as_a_user_of_its_own(fenced):
 
 
 def test_the_daemon_can_write_a_cdi_spec(guest):
-    guest.run("cp /usr/bin/crun /usr/local/bin/other-crun")
-    podman = "podman --runtime /usr/local/bin/other-crun run --rm --network none"
-    opened = guest.run(f"gpuward container -- {podman} --rootfs /srv/box:O sh -c '{OPENABLE}'")
+    guest.run(f"cp /usr/bin/crun /usr/local/bin/other-crun; {IMPORT_BOX}")
+    podman = "podman --runtime /usr/local/bin/other-crun"
+    opened = guest.run(f"gpuward container -- {podman} {RUN_BOX} sh -c '{OPENABLE}'")
     assert opened in RENDER_NODES
 
 
