@@ -56,6 +56,8 @@ static void test_a_lease_comes_back_whole(void)
 	g_autoptr(Lease) lease = add_lease(first);
 
 	lease->deadline = 900 * SECOND;
+	lease->request->time = G_TIME_SPAN_HOUR;
+	lease->effort = (Effort){ .watched = 60 * SECOND, .busy = 45 * SECOND };
 	lease_begin_end(lease, END_RELEASED, 800 * SECOND);
 	g_assert_true(ledger_update_lease(first, lease, asker, NULL));
 	g_clear_pointer(&first, ledger_close);
@@ -63,11 +65,14 @@ static void test_a_lease_comes_back_whole(void)
 	g_autoptr(Db) second = open_in("boot", NULL);
 	g_autoptr(GPtrArray) entries = ledger_open_leases(second, NULL);
 	const Entry *entry = entries->pdata[0];
-	g_autoptr(json_t) before = lease_to_json(lease, 0, true, (Now){ 0 });
-	g_autoptr(json_t) after = lease_to_json(entry->lease, 0, true, (Now){ 0 });
+	g_autoptr(json_t) before = lease_to_json(lease, 0, (Guards){ true }, (Now){ 0 });
+	g_autoptr(json_t) after = lease_to_json(entry->lease, 0, (Guards){ true }, (Now){ 0 });
 
 	g_assert_true(json_equal(before, after));
 	g_assert_cmpint(entry->lease->kill_at, ==, 800 * SECOND);
+	g_assert_cmpint(entry->lease->request->time, ==, G_TIME_SPAN_HOUR);
+	g_assert_cmpint(entry->lease->effort.watched, ==, 60 * SECOND);
+	g_assert_cmpint(entry->lease->effort.busy, ==, 45 * SECOND);
 	g_assert_cmpint(entry->asker.started, ==, asker.started);
 	g_assert_true(request_equal(entry->lease->request, lease->request));
 }
