@@ -262,8 +262,10 @@ cli_sources = files(
   'cli/fence.c',
   'cli/gpu_view.c',
   'cli/labels.c',
+  'cli/lease_view.c',
   'cli/list.c',
   'cli/local.c',
+  'cli/lockout.c',
   'cli/main.c',
   'cli/output.c',
   'cli/release.c',
@@ -278,6 +280,7 @@ cli_sources = files(
   'cli/topology_view.c',
   'cli/undeploy.c',
   'cli/usage.c',
+  'cli/wait_view.c',
 )
 
 subdir('usage')
