@@ -18,13 +18,17 @@ static const struct reading {
 	Metric metric;
 } readings[] = {
 	{ "busy-percent", 100, { "gpu_busy_ratio", "Part of the time that it was at work." } },
-	{ "memory-busy-percent", 100, { "gpu_memory_busy_ratio", "The same for its memory." } },
+	{ "memory-busy-percent",
+	  100,
+	  { "gpu_memory_busy_ratio", "Part of the time that its memory was read or written." } },
 	{ "encoder-percent", 100, { "gpu_encoder_busy_ratio", "Load of its video encoder." } },
 	{ "decoder-percent", 100, { "gpu_decoder_busy_ratio", "Load of its video decoder." } },
 	{ "memory-used-bytes", 1, { "gpu_memory_used_bytes", "Its memory that is in use." } },
 	{ "celsius", 1, { "gpu_temperature_celsius", "Its temperature." } },
 	{ "power-milliwatts", 1000, { "gpu_power_watts", "The power that it draws." } },
-	{ "power-limit-milliwatts", 1000, { "gpu_power_limit_watts", "The most that it may draw." } },
+	{ "power-limit-milliwatts",
+	  1000,
+	  { "gpu_power_limit_watts", "The most that it may draw." } },
 	{ "ecc-memory-errors",
 	  1,
 	  { "gpu_corrected_memory_errors_total", "Errors that ECC has corrected in its memory." } },
@@ -103,7 +107,8 @@ static const struct fact {
 	{ count_processes, { "gpu_processes", "Processes that use it." } },
 	{ count_strays, { "gpu_strays", "Processes that use it without a lease." } },
 	{ memory_size, { "gpu_memory_bytes", "The size of its memory." } },
-	{ memory_unreserved, { "gpu_memory_unreserved_bytes", "Its memory that is left for shares." } },
+	{ memory_unreserved,
+	  { "gpu_memory_unreserved_bytes", "Its memory that is left for shares." } },
 };
 
 static void add_gpus(Page *page, const json_t *status)
@@ -115,7 +120,8 @@ static void add_gpus(Page *page, const json_t *status)
 		json_each(gpu, gpus) {
 			g_autofree char *labels = label_gpu(gpu);
 
-			page_add(page, &facts[i].metric, labels, (double)facts[i].find(status, gpu));
+			page_add(page, &facts[i].metric, labels,
+				 (double)facts[i].find(status, gpu));
 		}
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(readings); i++) {
@@ -135,7 +141,7 @@ static void add_host(Page *page, const json_t *status)
 	const json_t *fence = json_object_get(status, "fence");
 
 	ADD(page, "observer", "1 if the policy lets the exporter see everything.", NULL,
-	    json_is_object(json_object_get(status, "counters")));
+	    !json_get_flag(status, "filtered"));
 	ADD(page, "confining", "1 if the kernel can keep jobs to their GPUs.", NULL,
 	    !json_get_text(status, "unconfined-reason"));
 	if (json_is_object(fence)) {
@@ -191,9 +197,11 @@ static void add_counters(Page *page, const json_t *counters)
 {
 	static const Metric refusals = { "refusals_total", "Requests that were refused." };
 	static const Metric ends = { "lease_ends_total", "Leases that have ended." };
-	static const char *const codes[] = { "busy", "denied", "failed", "impossible", "limit", NULL };
-	static const char *const reasons[] = { "abandoned",   "expired",  "failed", "finished",
-					       "over-memory", "released", NULL };
+	static const char *const codes[] = {
+		"busy", "denied", "failed", "impossible", "limit", NULL
+	};
+	static const char *const reasons[] = { "abandoned", "expired",	   "failed",   "finished",
+					       "idle",	    "over-memory", "released", NULL };
 
 	ADD(page, "daemon_start_time_seconds", "When the daemon started, and its counters with it.",
 	    NULL, (double)moment_read(json_get_text(counters, "since")) / SECOND);
