@@ -16,19 +16,27 @@ json_t *id_map_parse(const char *text)
 	}
 }
 
-/* Its place in the range that starts at `key`, or a negative number. Engines leave a 0 out. */
+/* Engines leave a 0 out, and the kernel's ids have 32 bits. */
+static gint64 read_field(const json_t *mapping, const char *key)
+{
+	const gint64 number = json_get_number(mapping, key);
+
+	return CLAMP(number, 0, G_MAXUINT32);
+}
+
+/* Its place in the range that starts at `key`, or a negative number. */
 static gint64 find_offset(const json_t *mapping, const char *key, gint64 id)
 {
-	const gint64 offset = id - MAX(json_get_number(mapping, key), 0);
+	const gint64 offset = id - read_field(mapping, key);
 
-	return offset < json_get_number(mapping, "size") ? offset : -1;
+	return offset < read_field(mapping, "size") ? offset : -1;
 }
 
 gint64 id_map_outward(json_t *mappings, gint64 inside)
 {
 	json_each(mapping, mappings)
 		if (find_offset(mapping, "containerID", inside) >= 0)
-			return MAX(json_get_number(mapping, "hostID"), 0) +
+			return read_field(mapping, "hostID") +
 			       find_offset(mapping, "containerID", inside);
 	return inside;
 }

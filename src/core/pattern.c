@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define SPACE " \t\r\n"
+#define SPACE " \t\r\n\f"
 
 typedef enum { TEXT, VERSION, NUMBER, SIZE, FLAG } Type;
 
@@ -147,6 +147,8 @@ static bool read_value(const char **at, Comparison *comparison, GError **error)
 	if (end == *at)
 		return fail(error, ERROR_INVALID, "expected a value");
 	comparison->value = g_strndup(*at + quoted, end - *at - quoted);
+	if (!quoted)
+		g_strchomp(comparison->value);
 	if (!convert(comparison, error))
 		return false;
 	*at = end + quoted;

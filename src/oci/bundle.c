@@ -138,8 +138,11 @@ static bool is_below(const char *path, const char *directory)
 static void add_mount(Bundle *bundle, const json_t *mount)
 {
 	const char *destination = json_get_text(mount, "containerPath") ?: "/";
-	json_t *mounts = json_object_get(bundle->config, "mounts");
 	size_t place = 0;
+
+	if (!json_is_array(json_object_get(bundle->config, "mounts")))
+		json_object_set_new(bundle->config, "mounts", json_array());
+	json_t *mounts = json_object_get(bundle->config, "mounts");
 
 	remove_where(mounts, "destination", json_object_get(mount, "containerPath"));
 	while (place < json_array_size(mounts) &&

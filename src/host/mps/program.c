@@ -81,6 +81,13 @@ char *mps_run(const Seat *seat, const char *const *arguments, const char *input,
 	return NULL;
 }
 
+pid_t mps_read_pid(const char *text)
+{
+	const guint64 number = g_ascii_strtoull(text, NULL, 10);
+
+	return number <= G_MAXINT ? (pid_t)number : 0;
+}
+
 bool mps_fail_for_server(const Seat *seat, GError **error)
 {
 	g_autofree char *path = g_build_filename(seat->log_directory, "control.log", NULL);

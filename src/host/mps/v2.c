@@ -29,7 +29,7 @@ static pid_t find_server(const Seat *seat, GError **error)
 {
 	g_autofree char *list = ask(seat, "get_server_list", error);
 
-	return list ? (pid_t)g_ascii_strtoull(list, NULL, 10) : -1;
+	return list ? mps_read_pid(list) : -1;
 }
 
 /* A driver that lacks the command is in none of these. */
@@ -155,7 +155,7 @@ static bool terminate(const Seat *seat, MpsChoice is_chosen, const void *data, G
 	bool all = list || server == 0;
 
 	for (char **line = clients; *line; line++) {
-		const pid_t client = (pid_t)g_ascii_strtoull(*line, NULL, 10);
+		const pid_t client = mps_read_pid(*line);
 
 		if (!client || !is_chosen(client, data))
 			continue;

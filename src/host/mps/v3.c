@@ -25,14 +25,14 @@ static G_GNUC_PRINTF(3, 4) bool order(const Seat *seat, GError **error, const ch
 	return reply;
 }
 
-/* The first column of each row. */
+/* The first word of each row, which may be empty. */
 static char **list(const Seat *seat, const char *command, GError **error)
 {
 	g_autofree char *table = ask(seat, command, error);
 	char **rows = table ? g_strsplit(table, "\n", -1) : NULL;
 
 	for (char **row = rows; row && *row; row++)
-		(*row)[strcspn(*row, ",")] = '\0';
+		(*row)[strcspn(g_strchug(*row), ", \t\r\f")] = '\0';
 	return rows;
 }
 
@@ -103,7 +103,7 @@ static bool serve(const Plan *plan, MpsRepairs *repairs, GError **error)
 	if (!known)
 		return false;
 	for (char **name = known; *name; name++)
-		if (!is_needed(plan, *name))
+		if (**name && !is_needed(plan, *name))
 			order(seat, NULL, "namespace delete %s" IN_SERVER " --force", *name);
 	array_foreach(const Lease, lease, plan->leases)
 		if (!ensure_namespace(seat, lease, known, error))
@@ -117,7 +117,7 @@ static bool terminate(const Seat *seat, MpsChoice is_chosen, const void *data, G
 	bool all = clients;
 
 	for (char **row = clients; row && *row; row++) {
-		const pid_t client = (pid_t)g_ascii_strtoull(*row, NULL, 10);
+		const pid_t client = mps_read_pid(*row);
 
 		if (client && is_chosen(client, data))
 			all &= order(seat, all ? error : NULL, "client terminate %d", client);
