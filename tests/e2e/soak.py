@@ -21,11 +21,13 @@ from observer import KINDS
 from sharing import cards, daemon_at, homes
 
 CARDS = cards(6)
-BUSY, REFUSED = 75, 125
+BUSY = 75
+REFUSED = 125, 126, 127  # an engine has the last two
 DAY = 86400
+OPEN_LEASES = "SELECT * FROM open_leases"
 
 # The refusals that a fault explains.
-EXCUSES = re.compile("cannot be used|MPS|nvidia-cuda-mps-control failed")
+EXCUSES = "cannot be used|cannot share through MPS"
 
 
 def policy(random):
@@ -78,15 +80,15 @@ class Soak:
         self.faults, self.refusals = Counter(), Counter()
         self.over, self.failures = threading.Event(), []
 
-    def finish(self, job, *statuses):
+    def finish(self, job, *statuses, excuses=EXCUSES):
         """It has run to its end, or was refused for a reason that it was told."""
         _, complaint = job.communicate(timeout=PATIENCE)
         if job.returncode == BUSY:
             self.refusals["busy"] += 1
-        elif job.returncode == REFUSED and EXCUSES.search(complaint):
+        elif job.returncode in REFUSED and re.search(excuses, complaint):
             self.refusals["after a fault"] += 1
         else:
-            assert job.returncode in (0, *statuses), (job.args, job.returncode, complaint)
+            assert job.returncode in (0, *statuses), (job.returncode, complaint, job.args)
 
     def start(self, random, request, work, script='busybox sh -c "$0"'):
         wait = random.choice([["--no-wait"], ["--wait=2s"], ["--wait=5s"]])
@@ -99,7 +101,8 @@ class Soak:
         request, how = [f"--gpus={count}"], random.random()
         if how < 0.15:  # its time runs out, and it takes no notice
             script = 'trap "" TERM; exec busybox sh -c "$0"'
-            self.finish(self.start(random, [*request, "--time=500ms"], work, script))
+            job = self.start(random, [*request, "--time=500ms"], work, script)
+            self.finish(job, -signal.SIGTERM, excuses=f"{EXCUSES}|ended while it was being")
         elif how < 0.3:  # its first process ends at once
             self.finish(self.start(random, request, work, 'busybox sh -c "$0" &'))
         elif how < 0.45:  # it is killed: as it asks, as it waits, or at work
@@ -120,7 +123,7 @@ class Soak:
         asked = self.host.popen("gpuward", "acquire", "--time=1h", "--wait=3s")
         lease, complaint = asked.communicate(timeout=PATIENCE)
         if asked.returncode:
-            assert "in use" in complaint or "wait" in complaint or EXCUSES.search(complaint)
+            assert "in use" in complaint or "wait" in complaint or re.search(EXCUSES, complaint)
             self.refusals["busy"] += 1
             return
         work = "trap '' TERM; echo; " + self.observer.work("shell", random.uniform(0.5, 2))
@@ -139,13 +142,18 @@ class Soak:
         self.finish(self.host.popen(*command, *run, **self.engine.options))
 
     def nomad(self, random):
-        """A job ends by itself or is purged, whether or not it has been placed by then."""
+        """A job ends by itself or is stopped, whether or not it has been placed by then."""
         name, whole = f"job-{random.getrandbits(48):x}", random.random() < 0.6
         work = self.observer.work("nomad", random.uniform(1, 3), whole=whole)
+        own = {"LTarget": "${device.ids}", "Operand": "set_contains", "RTarget": CARDS[-1]["id"]}
+        choice = {"Constraints": [own]} if whole and random.random() < 0.5 else {}
         device = "nvidia/gpu" if whole else "nvidia/gpu-share"
-        self.agent.submit(name, device, config={"args": ["sh", "-c", work]})
-        self.over.wait(random.uniform(1, 5))
-        self.agent.api(f"job/{name}?purge=true", method="DELETE")
+        self.agent.submit(name, device, choice=choice, config={"args": ["sh", "-c", work]})
+        self.over.wait(random.uniform(1, 6))
+        placed = [allocation["ClientStatus"] for allocation in self.agent.api(f"job/{name}/allocations")]
+        # A task that is purged as it starts runs with no lease until Nomad has killed it.
+        purge = placed == ["running"] and random.random() < 0.5
+        self.agent.api(f"job/{name}?purge={json.dumps(purge)}", method="DELETE")
 
     # A fault says whether it found something to strike.
 
@@ -161,7 +169,7 @@ class Soak:
 
     def kill_plugin(self, random):
         with suppress(subprocess.CalledProcessError, ProcessLookupError):
-            return self.agent.kill_plugin()
+            return self.observer.seen["nomad"] and self.agent.kill_plugin()
 
     def kill_mps(self, random):
         for home in homes(self.host):
@@ -264,12 +272,9 @@ class Soak:
         self.agent.api("system/gc", method="PUT")
 
     def summary(self):
-        def show(counts):
-            parts = ", ".join(f"{name} {n}" for name, n in sorted(counts.items()))
-            return f"{counts.total()} ({parts})".replace("_", " ")
-
-        seen, faults, refusals = map(show, (self.observer.seen, self.faults, self.refusals))
-        return f"leases seen at work {seen}; faults {faults}; refusals {refusals}"
-
-
-OPEN_LEASES = "SELECT * FROM open_leases"
+        counts = {"leases": self.observer.seen, "faults": self.faults, "refusals": self.refusals}
+        return "\n".join(
+            f"  {kinds.total()} {title}: "
+            + ", ".join(f"{kind.replace('_', ' ')} {n}" for kind, n in sorted(kinds.items()))
+            for title, kinds in counts.items()
+        )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 from random import Random
 
@@ -13,7 +14,7 @@ from soak import CARDS, Soak, policy, start_daemon
 
 SECONDS, SEED = int(os.environ.get("SOAK_SECONDS", 6)), os.environ.get("SEED", "1")
 ROUND_SECONDS = 120
-MOST_GROWTH_KIB = 4096
+SPARE_DESCRIPTORS, SPARE_KIB = 8, 4096  # by which a daemon with no work may vary
 
 
 def cpu_seconds():
@@ -22,7 +23,7 @@ def cpu_seconds():
 
 @pytest.mark.nomad
 def test_soak(make_host, make_engine, make_agent):
-    """The daemon is killed in the first half of the rounds, and has one life in the second."""
+    """The daemon is killed in the first half of the rounds, and has one life from then on."""
     host = make_host(host_of(*CARDS), daemon=False)
     host.set_policy(json.dumps(policy(Random(SEED))))
     (host.root / "clock").write_text("+0")
@@ -32,14 +33,37 @@ def test_soak(make_host, make_engine, make_agent):
     rounds, weights = max(2, SECONDS // ROUND_SECONDS), []
     began, cpu = time.monotonic(), cpu_seconds()
     for number in range(rounds):
-        with_restarts = number < rounds // 2
-        soak.play(number, SECONDS / rounds, with_restarts)
+        soak.play(number, SECONDS / rounds, with_restarts=number < rounds // 2)
         soak.settle()
-        weights = [*([] if with_restarts else weights), observer.weigh_daemon()]
+        descriptors, memory = observer.weigh_daemon()
+        weights.append((descriptors, memory))
         elapsed = time.monotonic() - began
         print(
-            f"round {number + 1} of {rounds}, seed {SEED}, {elapsed:.0f} s at "
-            f"{(cpu_seconds() - cpu) / elapsed:.2f} cores: {soak.summary()}; "
-            "the daemon has {} descriptors and {} KiB".format(*weights[-1]),
+            f"\nround {number + 1} of {rounds}, seed {SEED}: {elapsed:.0f} s at "
+            f"{(cpu_seconds() - cpu) / elapsed:.2f} cores\n{soak.summary()}\n"
+            f"  the daemon, with no work: {descriptors} descriptors, {memory} KiB",
             flush=True,
         )
+        # The first round of its long life warms it up, unless that is the only one.
+        usual_descriptors, usual_memory = weights[min(number, rounds // 2, rounds - 2)]
+        until(lambda: observer.weigh_daemon()[0] <= usual_descriptors + SPARE_DESCRIPTORS)
+        assert memory <= usual_memory + SPARE_KIB
+
+
+def test_the_observer_sees_what_a_daemon_with_no_memory_does(make_host):
+    host = make_host(host_of(CARDS[0]))
+    observer = Observer(host, CARDS[:1])
+    command = "gpuward", "run", "--", "busybox", "sh", "-c", observer.work("shell", 1000)
+    host.popen(*command)
+    until(lambda: observer.look() or observer.running)
+    observer.check_nothing_is_lost()
+
+    host.kill_daemon()
+    shutil.rmtree(host.root / "state")
+    host.start_daemon()
+    with pytest.raises(AssertionError, match="has lost its lease"):
+        observer.check_nothing_is_lost()
+    assert any("/gpuward-1-" in str(thing) for thing in observer.leftovers())
+    host.popen(*command)
+    with pytest.raises(AssertionError, match="held twice"):
+        until(observer.look)
