@@ -14,7 +14,7 @@ from pathlib import Path
 from random import Random
 
 from engines import IMAGE
-from harness import until
+from harness import cgroup_of, opened, until
 from hosts import host_of
 from nomad import PATIENCE
 from observer import KINDS
@@ -30,7 +30,7 @@ OPEN_LEASES = "SELECT * FROM open_leases"
 EXCUSES = "cannot be used|cannot share through MPS"
 
 
-def policy(random):
+def policy(random, fenced):
     """The last card is Nomad's alone. All compete for the others."""
     profile = {"name": "p", "gpu-labels": ["all"], "max-gpus-per-user": random.randint(2, 5)}
     everyone = {"name": "all", "users": ["*"], "nomad-namespaces": ["*"], "resource-profile": "p"}
@@ -47,6 +47,7 @@ def policy(random):
             {"label": "sliced", "mode": "time-slice", "max-leases": 3},
         ],
         "mps": {"multi-user": random.random() < 0.3},
+        "fence": {"enabled": fenced, "scheduler-cgroups": {"nomad": [f"{cgroup_of('self')}/nomad"]}},
         "queue": {"hold-time": random.choice(["1s", "15m"])},
         **random.choice([{}, {"resource-profiles": [profile], "tenants": [everyone]}]),
     }
@@ -195,8 +196,13 @@ class Soak:
         return process.communicate(timeout=PATIENCE) and process.returncode == 0
 
     def reload(self, random):
-        replace(self.host.env["GPUWARD_POLICY"], json.dumps(policy(random)))
-        return self.host.gpuward("reload", user="root")
+        """The fence is up at first. Someone with no lease finds out whether it still is."""
+        fenced = self.faults["reload"] % 2 == 1
+        replace(self.host.env["GPUWARD_POLICY"], json.dumps(policy(random, fenced)))
+        self.host.gpuward("reload", user="root")
+        nodes = {f"/dev/nvidia{card['minor']}" for card in CARDS}
+        assert opened(self.host.probe(user="hub")) & nodes == (set() if fenced else nodes)
+        return True
 
     def jump_clock(self, random):
         offset = random.choice([-1, 1]) * random.choice([600, 2 * 3600, 3 * DAY, 400 * DAY])
@@ -216,6 +222,7 @@ class Soak:
                 if step(random) and is_fault:
                     self.faults[name] += 1
         except BaseException as failure:
+            subprocess.call(["ps", "-eH", "--cols=160", "-o", "pid,user,etime,wchan:16,args"])
             self.failures.append(failure)
 
     def play(self, number, seconds, with_restarts):

@@ -21,15 +21,25 @@ def cpu_seconds():
     return int((CGROUPS / "cpu.stat").read_text().split()[1]) / 1e6
 
 
+def start_agent(make_agent, host, cgroup):
+    """In a cgroup of its own, which the policy names to the fence."""
+    (cgroup / "nomad").mkdir()
+    (cgroup / "nomad/cgroup.procs").write_text("0")
+    agent = make_agent(host)
+    (cgroup / "cgroup.procs").write_text("0")
+    return agent
+
+
 @pytest.mark.nomad
-def test_soak(make_host, make_engine, make_agent):
+def test_soak(make_host, make_engine, make_agent, cgroup):
     """The daemon is killed in the first half of the rounds, and has one life from then on."""
     host = make_host(host_of(*CARDS), daemon=False)
-    host.set_policy(json.dumps(policy(Random(SEED))))
+    host.set_policy(json.dumps(policy(Random(SEED), fenced=True)))
     (host.root / "clock").write_text("+0")
     start_daemon(host)
     observer = Observer(host, CARDS)
-    soak = Soak(observer, make_engine("podman4", host), make_agent(host), SEED)
+    agent = start_agent(make_agent, host, cgroup)
+    soak = Soak(observer, make_engine("podman4", host), agent, SEED)
     rounds, weights = max(2, SECONDS // ROUND_SECONDS), []
     began, cpu = time.monotonic(), cpu_seconds()
     for number in range(rounds):

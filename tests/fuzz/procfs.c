@@ -5,8 +5,8 @@
 #include "base/id_map.h"
 #include "fuzz.h"
 #include "host/discovery/nvidia.h"
-#include "host/meter.h"
 #include "host/process.h"
+#include "host/uses.h"
 
 /* A process chooses its own name, and must not pass for another by that. */
 static void check_as_name(const char *name)
@@ -44,9 +44,10 @@ static void check_uid_map(const char *text)
 static void check_fdinfo(const char *text)
 {
 	gint64 client = 0;
-	const gint64 bytes = meter_read_fdinfo(text, &client);
+	const gint64 bytes = uses_read_fdinfo(text, &client);
 
 	g_assert_true(bytes == UNKNOWN || (bytes >= 0 && client >= 0));
+	g_assert_cmpint(uses_read_work(text), >=, UNKNOWN);
 }
 
 /* A card has a node or else a fault, and passes unchanged to the daemon. */
