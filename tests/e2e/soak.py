@@ -83,7 +83,7 @@ class Soak:
 
     def finish(self, job, *statuses, excuses=EXCUSES):
         """It has run to its end, or was refused for a reason that it was told."""
-        _, complaint = job.communicate(timeout=PATIENCE)
+        _, complaint = job.communicate()  # faults can hold it up, so `play` has the time limit
         if job.returncode == BUSY:
             self.refusals["busy"] += 1
         elif job.returncode in REFUSED and re.search(excuses, complaint):
@@ -222,7 +222,6 @@ class Soak:
                 if step(random) and is_fault:
                     self.faults[name] += 1
         except BaseException as failure:
-            subprocess.call(["ps", "-eH", "--cols=160", "-o", "pid,user,etime,wchan:16,args"])
             self.failures.append(failure)
 
     def play(self, number, seconds, with_restarts):

@@ -10,11 +10,15 @@ import pytest
 from harness import CGROUPS, until
 from hosts import host_of
 from observer import Observer
+from sharing import use_program
 from soak import CARDS, Soak, policy, start_daemon
 
 SECONDS, SEED = int(os.environ.get("SOAK_SECONDS", 6)), os.environ.get("SEED", "1")
 ROUND_SECONDS = 120
 SPARE_DESCRIPTORS, SPARE_KIB = 8, 4096  # by which a daemon with no work may vary
+
+# A search for the stand-in's own leaks would take most of the soak's time.
+QUICK_MPS = 'LD_PRELOAD= ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 exec $REAL "$@"'
 
 
 def cpu_seconds():
@@ -33,7 +37,9 @@ def start_agent(make_agent, host, cgroup):
 @pytest.mark.nomad
 def test_soak(make_host, make_engine, make_agent, cgroup):
     """The daemon is killed in the first half of the rounds, and has one life from then on."""
-    host = make_host(host_of(*CARDS), daemon=False)
+    host = make_host(host_of(*CARDS))
+    use_program(host, QUICK_MPS)
+    host.kill_daemon()
     host.set_policy(json.dumps(policy(Random(SEED), fenced=True)))
     (host.root / "clock").write_text("+0")
     start_daemon(host)

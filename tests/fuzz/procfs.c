@@ -25,7 +25,10 @@ static void check_process(const char *text, size_t size)
 	g_autoptr(Process) process = process_open(getpid(), NULL);
 	g_autofree char *cgroup = process_cgroup(process);
 	g_autofree char *lease = process_getenv(process, "GPUWARD_LEASE");
+	g_autofree char *name = process_name(process);
 
+	g_ptr_array_unref(process_children(process));
+	g_assert_true(!name || strstr(text, name));
 	g_assert_true(!cgroup || (!strchr(cgroup, '\n') && strstr(text, cgroup)));
 	g_assert_true(!lease || memmem(text, size + 1, lease, strlen(lease) + 1));
 	g_assert_true(process_uid(process) == (uid_t)-1 || strstr(text, "Uid:"));
