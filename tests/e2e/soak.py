@@ -143,17 +143,20 @@ class Soak:
         self.finish(self.host.popen(*command, *run, **self.engine.options))
 
     def nomad(self, random):
-        """A job ends by itself or is stopped, whether or not it has been placed by then."""
+        """A job ends by itself, or is stopped: while it is blocked, as it starts, or at work."""
         name, whole = f"job-{random.getrandbits(48):x}", random.random() < 0.6
         work = self.observer.work("nomad", random.uniform(1, 3), whole=whole)
         own = {"LTarget": "${device.ids}", "Operand": "set_contains", "RTarget": CARDS[-1]["id"]}
         choice = {"Constraints": [own]} if whole and random.random() < 0.5 else {}
         device = "nvidia/gpu" if whole else "nvidia/gpu-share"
         self.agent.submit(name, device, choice=choice, config={"args": ["sh", "-c", work]})
-        self.over.wait(random.uniform(1, 6))
-        placed = [allocation["ClientStatus"] for allocation in self.agent.api(f"job/{name}/allocations")]
+        for _ in range(random.choice([4, 40, 40])):
+            states = {each["ClientStatus"] for each in self.agent.api(f"job/{name}/allocations")}
+            if states - {"pending"} or self.over.wait(0.5):
+                break
+        self.over.wait(random.uniform(0, 3))
         # A task that is purged as it starts runs with no lease until Nomad has killed it.
-        purge = placed == ["running"] and random.random() < 0.5
+        purge = states == {"running"} and random.random() < 0.5
         self.agent.api(f"job/{name}?purge={json.dumps(purge)}", method="DELETE")
 
     # A fault says whether it found something to strike.

@@ -39,9 +39,9 @@ def test_soak(make_host, make_engine, make_agent, cgroup):
     """The daemon is killed in the first half of the rounds, and has one life from then on."""
     host = make_host(host_of(*CARDS))
     use_program(host, QUICK_MPS)
-    host.kill_daemon()
     host.set_policy(json.dumps(policy(Random(SEED), fenced=True)))
     (host.root / "clock").write_text("+0")
+    host.kill_daemon()
     start_daemon(host)
     observer = Observer(host, CARDS)
     agent = start_agent(make_agent, host, cgroup)
