@@ -47,7 +47,7 @@ def policy(random, fenced):
             {"label": "sliced", "mode": "time-slice", "max-leases": 3},
         ],
         "mps": {"multi-user": random.random() < 0.3},
-        "fence": {"enabled": fenced, "scheduler-cgroups": {"nomad": [f"{cgroup_of('self')}/nomad"]}},
+        "fence": {"enabled": fenced, "scheduler-cgroups": {"nomad": f"{cgroup_of('self')}/nomad"}},
         "queue": {"hold-time": random.choice(["1s", "15m"])},
         **random.choice([{}, {"resource-profiles": [profile], "tenants": [everyone]}]),
     }
@@ -277,7 +277,8 @@ class Soak:
         self.host.assert_nothing_is_left()
         for gpu in self.host.gpus():
             assert gpu["health"] == "healthy" or self.resume(gpu)
-        self.host.gpuward("run", f"--gpus={len(CARDS) - 1}", "--wait=30s", "--", "true", user="root")
+        everything = f"--gpus={len(CARDS) - 1}", "--wait=30s"
+        self.host.gpuward("run", *everything, "--", "true", user="root")
         self.agent.api("system/gc", method="PUT")
 
     def summary(self):

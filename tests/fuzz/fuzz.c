@@ -19,7 +19,7 @@ const Target targets[] = {
 	{ 0 },
 };
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers look for these names
+// NOLINTBEGIN: the sanitizers look for these names
 const char *__asan_default_options(void);
 const char *__ubsan_default_options(void);
 
@@ -34,7 +34,7 @@ const char *__ubsan_default_options(void)
 {
 	return "abort_on_error=1:print_stacktrace=1";
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND
 
 void target_run(const Target *target, const void *bytes, size_t size)
 {
@@ -45,23 +45,6 @@ void target_run(const Target *target, const void *bytes, size_t size)
 	target->run(text, size);
 	seam_set_files(NULL, 0);
 	seam_set_program(NULL);
-}
-
-bool check_outcome(bool succeeded, GError **error)
-{
-	if (succeeded)
-		g_assert_no_error(*error);
-	else
-		g_assert_true(*error && *(*error)->message);
-	g_clear_error(error);
-	return succeeded;
-}
-
-bool check_outcome_in(const char *file, bool succeeded, GError **error)
-{
-	if (*error && !g_str_has_prefix((*error)->message, file))
-		g_error("this does not name %s: %s", file, (*error)->message);
-	return check_outcome(succeeded, error);
 }
 
 Inventory *unlike_gpus(void)

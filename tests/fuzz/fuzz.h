@@ -23,10 +23,23 @@ void target_run(const Target *target, const void *bytes, size_t size);
 #define NEXT_PART "\n%%\n"
 
 /* Asserts that there is a result or else an error that says something. Returns the first. */
-bool check_outcome(bool succeeded, GError **error);
+static inline bool check_outcome(bool succeeded, GError **error)
+{
+	if (succeeded)
+		g_assert_no_error(*error);
+	else
+		g_assert_true(*error && *(*error)->message);
+	g_clear_error(error);
+	return succeeded;
+}
 
 /* The same, and that an error starts with the name of this file. */
-bool check_outcome_in(const char *file, bool succeeded, GError **error);
+static inline bool check_outcome_in(const char *file, bool succeeded, GError **error)
+{
+	if (*error && !g_str_has_prefix((*error)->message, file))
+		g_error("this does not name %s: %s", file, (*error)->message);
+	return check_outcome(succeeded, error);
+}
 
 /* Four GPUs that differ: one is AMD's, one is drained, and little is known of one. */
 Inventory *unlike_gpus(void);

@@ -62,9 +62,8 @@ static void check_nvidia(void)
 	Scan scan;
 
 	scan_init(&scan, &host, -1, 0);
-	g_autofree char *majors = scan.majors;
-
 	nvidia_backend.read(&(Card){ &scan, &device, &nvidia_backend, gpu });
+	g_free(scan.majors);
 	g_assert_true(gpu->nodes->len > 0 || gpu->fault);
 	g_autoptr(json_t) packed = gpu_pack(gpu);
 	g_autoptr(Gpu) unpacked = gpu_unpack(packed);

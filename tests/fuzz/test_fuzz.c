@@ -21,8 +21,8 @@ static void on_abort(int number)
 	static const char note[] = "The input is in the file " FINDING ".\n";
 	const int fd = current ? creat(FINDING, 0644) : -1;
 
-	if (fd >= 0 && fd_write_all(fd, current->str, current->len))
-		fd_write_all(STDERR_FILENO, note, strlen(note));
+	if (fd >= 0 && write(fd, current->str, current->len) >= 0)
+		(void)!write(STDERR_FILENO, note, sizeof(note) - 1);
 }
 
 static size_t below(GRand *random, size_t bound)
