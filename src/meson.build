@@ -208,6 +208,7 @@ daemon_sources = files(
   'daemon/job_limit.c',
   'daemon/job_tag.c',
   'daemon/journal.c',
+  'daemon/ledger_file.c',
   'daemon/lookout.c',
   'daemon/main.c',
   'daemon/op.c',

@@ -1,7 +1,6 @@
 #include "daemon/broker.h"
 
-#include <sys/stat.h>
-#include <time.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/file.h"
@@ -11,6 +10,7 @@
 #include "daemon/delivery.h"
 #include "daemon/health.h"
 #include "daemon/interlude.h"
+#include "daemon/ledger_file.h"
 #include "daemon/outfit.h"
 #include "daemon/sharing_state.h"
 #include "daemon/waiter.h"
@@ -239,25 +239,6 @@ static void prepare_confinement(Broker *broker)
 		broker->unconfined = g_strdup(error->message);
 }
 
-static bool open_ledger(Broker *broker, const char *state_dir, GError **error)
-{
-	g_autofree char *path = g_build_filename(state_dir, "ledger.db", NULL);
-	g_autofree char *boot_id = host_boot_id(broker->host, error);
-	struct timespec uptime = { 0 };
-
-	if (!boot_id)
-		return false;
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-
-	/* It holds everyone's command lines. SQLite gives its other files the same mode. */
-	const mode_t usual = umask(0077);
-
-	broker->ledger =
-		ledger_open(path, boot_id, g_get_real_time() - uptime.tv_sec * SECOND, error);
-	umask(usual);
-	return broker->ledger;
-}
-
 static bool recover(Broker *broker, GError **error)
 {
 	g_autoptr(GPtrArray) leases = ledger_open_leases(broker->ledger, error);
@@ -278,7 +259,7 @@ static bool recover(Broker *broker, GError **error)
 	return true;
 }
 
-Broker *broker_new(const BrokerSetup *setup, GError **error)
+static Broker *start(const BrokerSetup *setup, GError **error)
 {
 	g_autoptr(Broker) broker = g_new(Broker, 1);
 
@@ -314,11 +295,24 @@ Broker *broker_new(const BrokerSetup *setup, GError **error)
 		return NULL;
 	broker->queue = queue_new(broker->pool, broker->policy);
 	prepare_confinement(broker);
-	if (!open_ledger(broker, setup->state_dir, error) || !recover(broker, error))
+	broker->ledger = ledger_file_open(broker, setup->state_dir, error);
+	if (!broker->ledger || !recover(broker, error))
 		return NULL;
 	gate_review(broker->gate, true);
 	survey_renew(broker->survey);
 	return g_steal_pointer(&broker);
+}
+
+/* Damage shows only as the ledger is read, and the second start deals with it. */
+Broker *broker_new(const BrokerSetup *setup, GError **error)
+{
+	const bool known = ledger_file_is_damaged(setup->state_dir);
+	Broker *broker = start(setup, error);
+
+	if (broker || known || !ledger_file_is_damaged(setup->state_dir))
+		return broker;
+	g_clear_error(error);
+	return start(setup, error);
 }
 
 void broker_free(Broker *broker)

@@ -17,15 +17,26 @@ struct Connection {
 	const ConnectionEvents *events;
 	GString *input, *output;
 	json_t *message;
+	gsize received,
+		counted; /* in bytes: its message, and with its output, what on_growth knows of */
 	Watch io, stall;
 	Callback on_hangup;
 	void *hangup_data;
 };
 
+static bool count(Connection *connection, gsize bytes, GError **error)
+{
+	const gssize growth = (gssize)(bytes - connection->counted);
+
+	connection->counted = bytes;
+	return connection->events->on_growth(connection, growth, connection->events->data, error);
+}
+
 void connection_close(Connection *connection)
 {
 	watch_clear(&connection->io);
 	watch_clear(&connection->stall);
+	count(connection, 0, NULL);
 	connection->events->on_close(connection, connection->events->data);
 	close_fd(&connection->fd);
 	g_string_free(connection->input, TRUE);
@@ -75,7 +86,8 @@ static bool send_line(Connection *connection, json_t *line)
 static void finish(Connection *connection, json_t *line)
 {
 	connection->on_hangup = NULL;
-	if (!send_line(connection, line)) {
+	if (!send_line(connection, line) ||
+	    !count(connection, connection->received + connection->output->allocated_len, NULL)) {
 		connection_close(connection);
 		return;
 	}
@@ -122,7 +134,9 @@ static bool read_message(Connection *connection, GError **error)
 	if (input->len > PROTOCOL_MAX_REQUEST)
 		return fail(error, ERROR_LIMIT, "a message may have at most %d bytes",
 			    PROTOCOL_MAX_REQUEST);
-	return json_take_line(input, &connection->message, error);
+	connection->received = input->len;
+	return count(connection, connection->received, error) &&
+	       json_take_line(input, &connection->message, error);
 }
 
 static void on_readable(void *data)

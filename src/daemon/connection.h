@@ -15,6 +15,8 @@ typedef struct {
 	/* Must lead to connection_answer, connection_refuse or connection_hold. */
 	void (*on_message)(Connection *connection, void *data);
 	void (*on_close)(Connection *connection, void *data);
+	/* It holds so many more bytes, or fewer. Fails if its user's now hold too many. */
+	bool (*on_growth)(Connection *connection, gssize bytes, void *data, GError **error);
 	void *data;
 } ConnectionEvents;
 

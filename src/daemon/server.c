@@ -6,6 +6,7 @@
 #include "daemon/handlers.h"
 
 #define ACCEPT_PAUSE (100 * MILLISECOND)
+#define MAX_BYTES_OF_A_USER (64 * MEBIBYTE)
 
 struct Server {
 	int listener;
@@ -13,6 +14,7 @@ struct Server {
 	ConnectionEvents events;
 	GHashTable *connections; /* a set */
 	Tally *per_user;
+	GHashTable *bytes; /* a uid to what its connections hold */
 	Watch accepting;
 };
 
@@ -30,6 +32,21 @@ static void on_close(Connection *connection, void *data)
 	g_hash_table_remove(server->connections, connection);
 	tally_remove(server->per_user, connection_uid(connection));
 	broker_note_activity(server->broker);
+}
+
+static bool on_growth(Connection *connection, gssize bytes, void *data, GError **error)
+{
+	const Server *server = data;
+	void *uid = GUINT_TO_POINTER(connection_uid(connection));
+	const gsize held = GPOINTER_TO_SIZE(g_hash_table_lookup(server->bytes, uid)) + bytes;
+
+	if (held)
+		g_hash_table_insert(server->bytes, uid, GSIZE_TO_POINTER(held));
+	else
+		g_hash_table_remove(server->bytes, uid);
+	return held <= MAX_BYTES_OF_A_USER ||
+	       fail(error, ERROR_LIMIT, "your connections hold over %d MiB; let some end first",
+		    (int)(MAX_BYTES_OF_A_USER / MEBIBYTE));
 }
 
 static void start_accepting(void *data);
@@ -70,7 +87,8 @@ Server *server_new(int listener, Broker *broker)
 	*server = (Server){
 		.listener = listener,
 		.broker = broker,
-		.events = { on_message, on_close, server },
+		.events = { on_message, on_close, on_growth, server },
+		.bytes = g_hash_table_new(NULL, NULL),
 		.connections = g_hash_table_new(NULL, NULL),
 		.per_user = tally_new("waiting requests and other connections"),
 	};
@@ -87,6 +105,7 @@ void server_free(Server *server)
 	watch_clear(&server->accepting);
 	g_hash_table_unref(server->connections);
 	tally_free(server->per_user);
+	g_hash_table_unref(server->bytes);
 	g_free(server);
 }
 

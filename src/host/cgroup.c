@@ -227,3 +227,24 @@ bool cgroup_remove_if_empty(Cgroup *cgroup)
 	remove_directory(cgroup);
 	return true;
 }
+
+typedef struct {
+	bool (*test)(int cgroup_fd);
+	bool found;
+} Search;
+
+static void try_one(int parent_fd, const char *name, void *data)
+{
+	g_autoptr(Cgroup) cgroup = cgroup_open(parent_fd, name);
+	Search *search = data;
+
+	search->found |= cgroup && cgroup_is_populated(cgroup) && search->test(cgroup->fd);
+}
+
+bool cgroup_any_busy(int hierarchy_fd, bool (*test)(int cgroup_fd))
+{
+	Search search = { test };
+
+	walk(hierarchy_fd, try_one, &search);
+	return search.found;
+}

@@ -39,3 +39,6 @@ bool cgroup_is_populated(Cgroup *cgroup);
 
 /* Removes it, with all below it; unless cgroup_is_populated, and then it returns false. */
 bool cgroup_remove_if_empty(Cgroup *cgroup);
+
+/* Whether `test` holds for any cgroup of the hierarchy that has processes. */
+bool cgroup_any_busy(int hierarchy_fd, bool (*test)(int cgroup_fd));

@@ -14,11 +14,26 @@ static void finalize(void *statement)
 	sqlite3_finalize(statement);
 }
 
+char *db_damage_mark(const char *path)
+{
+	return g_strconcat(path, ".is-damaged", NULL);
+}
+
 static void note(Db *db, int result)
 {
-	if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE && !db->error)
-		fail(&db->error, ERROR_FAILED, "cannot use the ledger %s: %s", db->path,
-		     sqlite3_errmsg(db->handle));
+	if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || db->error)
+		return;
+	const int cause = result == SQLITE_IOERR || result == SQLITE_CANTOPEN
+				  ? sqlite3_system_errno(db->handle)
+				  : 0;
+	const bool damaged = result == SQLITE_CORRUPT || result == SQLITE_NOTADB;
+	g_autofree char *mark = damaged ? db_damage_mark(db->path) : NULL;
+
+	fail(&db->error, ERROR_FAILED, "cannot use the ledger %s: %s%s", db->path,
+	     cause ? g_strerror(cause) : sqlite3_errmsg(db->handle),
+	     damaged ? "; a restart of the daemon sets it aside, and keeps what can be read" : "");
+	if (mark)
+		g_file_set_contents_full(mark, "", 0, G_FILE_SET_CONTENTS_NONE, 0600, NULL);
 }
 
 Db *db_open(const char *path, GError **error)
@@ -40,6 +55,11 @@ void db_close(Db *db)
 	g_clear_error(&db->error);
 	g_free(db->path);
 	g_free(db);
+}
+
+sqlite3 *db_handle(const Db *db)
+{
+	return db->handle;
 }
 
 bool db_check(Db *db, GError **error)

@@ -19,6 +19,12 @@ Db *db_open(const char *path, GError **error);
 void db_close(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_close)
 
+/* The file that is made beside a database once it has been found damaged. */
+char *db_damage_mark(const char *path);
+
+/* For what these conventions do not cover. */
+sqlite3 *db_handle(const Db *db);
+
 void db_begin(Db *db);
 bool db_commit(Db *db, GError **error);
 

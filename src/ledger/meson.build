@@ -5,6 +5,7 @@ ledger_sources = files(
   'history.c',
   'ledger.c',
   'marks.c',
+  'salvage.c',
   'schema.c',
   'tickets.c',
 )

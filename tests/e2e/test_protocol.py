@@ -1,4 +1,6 @@
 import json
+import resource
+import selectors
 import socket
 
 import pytest
@@ -73,6 +75,21 @@ def test_one_user_s_connections_cannot_crowd_out_another_s(make_host):
     assert json.loads(silent[-1].recv(4096))["error"]["code"] == "limit"
     host.gpuward("run", "--", "true")
     for client in silent:
+        client.close()
+    until(lambda: host.popen("gpuward", "status", user="root").wait() == 0)
+
+
+def test_one_user_s_unfinished_messages_are_capped(host):
+    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    clients = [connect(host) for _ in range(1100)]
+    with selectors.DefaultSelector() as answers:
+        for client in clients:
+            client.sendall(b" " * 65000)
+            answers.register(client, selectors.EVENT_READ)
+        refused, _ = answers.select(30)[0]
+    assert "over 64 MiB" in json.loads(refused.fileobj.recv(4096))["error"]["message"]
+    host.gpuward("run", "--", "true")
+    for client in clients:
         client.close()
     until(lambda: host.popen("gpuward", "status", user="root").wait() == 0)
 

@@ -1,0 +1,51 @@
+#include "daemon/ledger_file.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "host/cgroup.h"
+#include "ledger/salvage.h"
+
+#define NAME "ledger.db"
+
+bool ledger_file_is_damaged(const char *state_dir)
+{
+	g_autofree char *path = g_build_filename(state_dir, NAME, NULL);
+
+	return salvage_is_due(path);
+}
+
+static bool set_aside(const Broker *broker, const char *path, GError **error)
+{
+	const bool jobs_run = !broker->unconfined &&
+			      cgroup_any_busy(broker->hierarchy_fd, device_filter_is_attached);
+	bool lost = false;
+	g_autofree char *aside = salvage_ledger(path, jobs_run, &lost, error);
+
+	if (aside)
+		say("warning: the ledger was damaged, and is kept as %s; the new one has what could be read%s",
+		    aside, lost ? ", and may lack leases that were open" : "");
+	return aside;
+}
+
+Ledger *ledger_file_open(const Broker *broker, const char *state_dir, GError **error)
+{
+	g_autofree char *path = g_build_filename(state_dir, NAME, NULL);
+	g_autofree char *boot_id = host_boot_id(broker->host, error);
+	struct timespec uptime = { 0 };
+	Ledger *ledger = NULL;
+
+	if (!boot_id)
+		return NULL;
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+
+	/* It holds everyone's command lines. SQLite gives its other files the same mode. */
+	const mode_t usual = umask(0077);
+
+	if (!salvage_is_due(path) || set_aside(broker, path, error))
+		ledger = ledger_open(path, boot_id, g_get_real_time() - uptime.tv_sec * SECOND,
+				     error);
+	umask(usual);
+	return ledger;
+}
