@@ -64,8 +64,8 @@ static void on_status(evutil_socket_t fd, short what, void *data)
 static json_t *fetch(json_t *message, GError **error)
 {
 	g_autoptr(json_t) question = protocol_message("readings");
-	g_autoptr(json_t) readings = client_ask_if_running(question);
 
+	json_decref(client_ask_if_running(question));
 	return client_ask_if_running(message);
 }
 

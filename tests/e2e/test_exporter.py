@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from engines import ENGINES
-from harness import PATIENCE, finish, listener_of, until
+from harness import FENCE, PATIENCE, finish, listener_of, until
 from hosts import GIB, host_of, nvidia
 from sharing import load
 
@@ -160,6 +160,15 @@ def test_one_who_is_no_observer_says_so(lab, export):
     samples = scrape()
     assert samples["observer"] == {"": 0} and "grants_total" not in samples
     assert by_index(samples["gpu_info"]).keys() == {1, 2}
+
+
+def test_the_fence(host, export):
+    export(host)
+    assert scrape()["fence_enabled"] == scrape()["fence_up"] == {"": 0}
+    host.set_policy(FENCE)
+    assert scrape()["fence_up"] == {"": 1}
+    host.gpuward("fence", "down", user="root")
+    assert (scrape()["fence_enabled"], scrape()["fence_up"]) == ({"": 1}, {"": 0})
 
 
 def test_series_are_bounded_and_still_add_up(host, export):

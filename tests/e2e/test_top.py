@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import is_alive, listener_of, until
+from harness import FENCE, is_alive, listener_of, until
 from hosts import GIB, host_of, nvidia
 from sharing import load, policy
 from terminal import Terminal
@@ -119,6 +119,15 @@ def test_releasing_asks_first_and_ends_the_lease_that_it_named(four):
     assert second.wait() == -signal.SIGTERM
     terminal.shows("^status 0")
     until(lambda: [lease["id"] for lease in four.leases()] == [theirs.lease])
+
+
+def test_the_fence(host):
+    host.set_policy(FENCE)
+    terminal = top(host)
+    terminal.shows("fence up$", without="Attention")
+    host.gpuward("fence", "down", user="root")
+    terminal.shows("fence down$", "^ fence +host ")
+    leave(terminal)
 
 
 def test_64_gpus_at_any_size(make_host):
