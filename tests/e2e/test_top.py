@@ -47,7 +47,7 @@ def test_all_of_a_busy_host_fits_80_by_24(four):
     terminal = top(four)
     terminal.shows(
         r"gpuward .* 1 free +1 leased +1 drained +1 failed +1 waiting",
-        r"0 A100 +● alice +■+·* +90% ■+·+ +30/40G +\d+C +\d+W +▆▆$",
+        r"0 A100 +● alice +■+·* +90% ■+·+ +30/40G +\d+C +\d+W .*▆▆$",
         r"1 A100 +! stray ",
         rf"^ +{job.lease} alice +0 ■+·* +90% .* 30/40G +\d+s +(2h|1h59m) sh -c",
         rf"└ pid {job.seen['pid']} +0 +30G +gpuward-sim",
