@@ -1,2 +1,3 @@
 executable('stopwatch', 'stopwatch.c')
 executable('decision', 'decision.c', dependencies: core)
+executable('floor', 'floor.c')

@@ -4,21 +4,30 @@
 import statistics
 import sys
 import time
-from pathlib import Path
 
+from bench import ROUNDS, RUN, TRUE, client, compare, locate, missed, report, report_ratio
+from bench import resident_mebibytes, simulated
 from engines import IMAGE, Docker, Engine, Podman, install_toolkit
 from harness import Host, until
-from measure import ROUNDS, report, resident_mebibytes
 from nomad import Agent
+from slurm import DELEGATED, Cluster, installed
 
 ALLOCATIONS = 8
 
 
-def simulate(name: str) -> Host:
-    Path("/tmp", name).mkdir()
-    host = Host(Path("/tmp", name, "host"), "eight-shuffled")
-    host.start_daemon()
-    return host
+def measure_slurm(host: Host) -> None:
+    """Slurm has a host of its own, and none of our hooks."""
+    with installed(24), simulated("eight-shuffled", DELEGATED) as node:
+        cluster = Cluster(node)
+        conf = cluster.home / "n1/slurm.conf"
+        lines = conf.read_text().splitlines(keepends=True)
+        conf.write_text("".join(line for line in lines if "log=" not in line))
+        cluster.start()
+        srun = client(node, locate("srun"), "--quiet", "--gres=gpu:1", TRUE)
+        theirs, ours = compare([srun, client(host, *RUN)], runs=10, rounds=5)
+        cluster.close()
+    figure = f"{theirs / ours:.1f} x run ({theirs:.1f} / {ours:.2f} ms)"
+    report("srun --gres=gpu:1 true", figure, "at least 15", theirs >= 15 * ours)
 
 
 def measure_container(engine: Engine) -> None:
@@ -26,19 +35,17 @@ def measure_container(engine: Engine) -> None:
     bare = [*engine.program, "run", "--rm", "--network=none", IMAGE, "true"]
     commands = [bare, ["gpuward", "container", "--", *bare]]
     samples: list[list[float]] = [[] for _ in commands]
-    for _ in range(ROUNDS):
+    for _ in range(2 * ROUNDS):
         for command, times in zip(commands, samples):
             start = time.perf_counter()
             engine.execute(*command)
             times.append(1000 * (time.perf_counter() - start))
     engine.close()
     plain, leased = (statistics.median(times) for times in samples)
-    figure = f"{leased / plain:.2f} x its own ({leased:.0f} / {plain:.0f} ms)"
-    report(f"container -- {engine.program[0]} run", figure)
+    report_ratio(f"container -- {engine.program[0]} run", leased, plain, "its own", 1.1)
 
 
-def measure_plugin() -> bool:
-    host = simulate("nomad")
+def measure_plugin(host: Host) -> None:
     agent = Agent(host, 0)
     agent.start()
     try:
@@ -54,10 +61,13 @@ def measure_plugin() -> bool:
     finally:
         agent.stop()
     figure = f"{size:.1f} MiB resident"
-    return report("Nomad's plugin, at its 40th task", figure, "under 16", size < 16)
+    report("Nomad's plugin, at its 40th task", figure, "under 16", size < 16)
 
 
 if __name__ == "__main__":
-    measure_container(Podman(simulate("podman"), 5))
-    measure_container(Docker(simulate("docker"), 26))
-    sys.exit(0 if measure_plugin() else 1)
+    with simulated("eight-shuffled") as eight:
+        measure_slurm(eight)
+        measure_container(Podman(eight, 5))
+        measure_container(Docker(eight, 26))
+        measure_plugin(eight)
+    sys.exit(bool(missed))

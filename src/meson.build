@@ -121,6 +121,7 @@ subdir('ledger')
 wire_sources = files(
   'wire/client.c',
   'wire/endpoint.c',
+  'wire/errand.c',
   'wire/launch.c',
   'wire/protocol.c',
 )

@@ -60,14 +60,11 @@ static bool read_share(const Asking *asking, Request *request, GError **error)
 static json_t *apply_limits(const Asking *asking, GError **error)
 {
 	const GPtrArray *groups = asking->request->for_groups;
-	autofd int fd = open(asking->limits, O_RDONLY | O_CLOEXEC);
-	g_autoptr(GString) bytes = fd < 0 ? NULL : fd_read_some(fd, PROTOCOL_MAX_REQUEST);
+	g_autoptr(GString) bytes = file_load(asking->limits, PROTOCOL_MAX_REQUEST, error);
 	g_autoptr(json_t) message = protocol_message("limits");
 
-	if (!bytes) {
-		fail_errno(error, "cannot read %s", asking->limits);
+	if (!bytes)
 		return NULL;
-	}
 	json_object_update_new(message,
 			       json_pack("{s:o, s:o, s:o*, s:o*}", "text",
 					 json_text_take(text_decode(bytes->str, bytes->len)),

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/moment.h"
 #include "base/text.h"
 #include "wire/client.h"
 
@@ -12,26 +13,14 @@ void output_json(const json_t *value)
 	putchar('\n');
 }
 
-/* The time from now to a moment, times `sign`. */
-static char *format_distance(const char *moment, int sign)
-{
-	g_autoptr(GDateTime) parsed = moment ? g_date_time_new_from_iso8601(moment, NULL) : NULL;
-
-	if (!parsed)
-		return NULL;
-	const gint64 seconds = g_date_time_to_unix(parsed) - g_get_real_time() / SECOND;
-
-	return duration_format(sign * seconds * SECOND);
-}
-
 char *output_time_until(const char *moment)
 {
-	return format_distance(moment, 1);
+	return moment ? duration_format(moment_time_left(moment)) : NULL;
 }
 
 char *output_time_since(const char *moment)
 {
-	return format_distance(moment, -1);
+	return moment ? duration_format(moment_age(moment)) : NULL;
 }
 
 void output_warnings(const json_t *result)

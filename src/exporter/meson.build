@@ -1,5 +1,4 @@
 exporter_sources = files(
-  '../wire/errand.c',
   'accounts.c',
   'connections.c',
   'main.c',

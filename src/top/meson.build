@@ -1,5 +1,4 @@
 top_sources = files(
-  '../wire/errand.c',
   'canvas.c',
   'chart.c',
   'feed.c',

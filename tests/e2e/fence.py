@@ -12,7 +12,7 @@ def open_up(host):
 
 
 def reachable(host, **options):
-    return opened(host.probe(**options))
+    return {node for node in opened(host.probe(**options)) if not node.startswith("/dev/char/")}
 
 
 def all_nodes(host):

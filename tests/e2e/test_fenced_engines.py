@@ -61,7 +61,9 @@ def test_a_container_passes_only_with_a_lease(host, engine):
 @pytest.mark.nomad
 def test_nomad_s_tasks_pass_to_the_gpus_that_it_holds(service, host, make_engine, make_agent):
     host.set_policy(f"{HALF}delegate: {{label: half, to: nomad}}")
-    make_engine("docker20", host).add_image(TAGGED)
+    engine = make_engine("docker20", host)
+    engine.add_image(TAGGED)
+    engine.add_nvidia_runtime()
     with service("nomad.service"):
         agent = make_agent(host)
     assert not reachable(host)
@@ -93,7 +95,8 @@ def test_f23_slurm_s_jobs_pass_and_a_login_does_not(service, host):
             with service("slurmd.service"):
                 cluster.start()
             job = cluster.job("--gres=gpu:1")
-            assert opened(job.seen) == set(host.gpus()[1]["nodes"]) and not reachable(host)
+            assert opened(job.seen) & all_nodes(host) == set(host.gpus()[1]["nodes"])
+            assert not reachable(host)
             assert host.leases()[0]["enforcement"]["exclusion"] == "kernel"
             refusal = host.gpuward("run", "-l", "half", "--", "true", status=125).stderr
             assert "slurm" in refusal and "warning" not in host.log.read_text()

@@ -151,7 +151,7 @@ def test_f11_status_and_release_answer_while_every_call_hangs(host):
     for _ in range(3):
         host.daemon.send_signal(signal.SIGHUP)
         assert [lease["id"] for lease in host.leases()] == [job.lease]
-        assert len(children(host)) <= 2  # a probe, and a listener
+        assert len(children(host)) <= 3  # a probe, a listener and a gauge
     host.gpuward("release", job.lease)
     assert host.leases() == [] and stuck.poll() is None
 

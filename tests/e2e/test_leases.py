@@ -48,13 +48,14 @@ def test_the_lease_s_json(host):
         "compute-percent": None,
         "sharing": None,
         "note": None,
+        "idle-ms": 0,
         "gpus": [
             {
                 "id": host.gpus()[0]["id"],
                 "pci": "0000:00:1d.0",
                 "shared": False,
                 "memory-bytes": None,
-                "memory-used-bytes": None,
+                "memory-used-bytes": 0,
             }
         ],
         "enforcement": {
