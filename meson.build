@@ -38,18 +38,20 @@ subdir('sim')
 
 # The programs are built side by side, as they are installed, because they start one another.
 # A command calls few of the functions that this one imports, and `run` would wait for them all.
-executable('gpuward', cli_sources, dependencies: [oci, nomad_job, slurm, doctor, usage_report],
-  link_args: '-Wl,-z,lazy',
-  install: true)
-executable('gpuward-daemon', daemon_sources, dependencies: [oci, ledger, usage_report], install: true)
+# Those in `programs` give their --help to the manual and the completion.
+programs = {'gpuward': executable('gpuward', cli_sources,
+  dependencies: [oci, nomad_job, slurm, doctor, usage_report], link_args: '-Wl,-z,lazy', install: true)}
+programs += {'gpuward-daemon': executable('gpuward-daemon', daemon_sources,
+  dependencies: [oci, ledger, usage_report], install: true)}
 executable('gpuward-runtime', runtime_sources, dependencies: oci, install: true)
 executable('nomad-device-gpuward', nomad_sources, dependencies: [host, wire, plugin_libraries],
   install: true)
-executable('gpuward-top', top_sources, dependencies: [core, wire, top_libraries], install: true)
-executable('gpuward-exporter', exporter_sources, dependencies: [wire, exporter_libraries],
-  install: true)
-executable('gpuward-sim', sim_sources, c_args: sim_arguments, dependencies: [sim_image, host, wire],
-  install: true)
+programs += {'gpuward-top': executable('gpuward-top', top_sources,
+  dependencies: [core, wire, top_libraries], install: true)}
+programs += {'gpuward-exporter': executable('gpuward-exporter', exporter_sources,
+  dependencies: [wire, exporter_libraries], install: true)}
+programs += {'gpuward-sim': executable('gpuward-sim', sim_sources,
+  c_args: sim_arguments, dependencies: [sim_image, host, wire], install: true)}
 
 subdir('integrations')
 subdir('man')

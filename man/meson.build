@@ -1,7 +1,4 @@
 # Pages and completion are made from what the programs print for --help.
-if not is_variable('programs')
-  subdir_done()
-endif
 if meson.is_cross_build()
   warning('a cross build cannot run the programs, so it has no manual and no completion')
   subdir_done()
