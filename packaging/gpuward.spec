@@ -10,13 +10,13 @@ BuildRequires:  gcc
 BuildRequires:  meson >= 0.61
 BuildRequires:  protobuf-c-compiler
 BuildRequires:  protobuf-compiler
-BuildRequires:  scdoc
+BuildRequires:  python3
 BuildRequires:  systemd-rpm-macros
 BuildRequires:  pkgconfig(glib-2.0) >= 2.68
 BuildRequires:  pkgconfig(jansson) >= 2.13
 BuildRequires:  pkgconfig(libacl)
 BuildRequires:  pkgconfig(libcurl)
-BuildRequires:  pkgconfig(libevent)
+BuildRequires:  pkgconfig(libevent_extra) >= 2.1
 BuildRequires:  pkgconfig(libnghttp2)
 BuildRequires:  pkgconfig(libprotobuf-c) >= 1.3.3
 BuildRequires:  (pkgconfig(msgpack-c) or pkgconfig(msgpack))
@@ -81,6 +81,9 @@ fi
 %{_bindir}/nomad-device-gpuward
 %{_prefix}/lib/gpuward/
 %{_datadir}/gpuward/
+%{_datadir}/bash-completion/completions/*gpuward*
+%{_datadir}/fish/vendor_completions.d/*gpuward*.fish
+%{_datadir}/zsh/*/_gpuward
 %{_mandir}/man*/*gpuward*
 %{_presetdir}/80-gpuward.preset
 %{_sysusersdir}/gpuward.conf
