@@ -18,7 +18,7 @@ SET_UP = """
 useradd --create-home --groups render,video alice
 useradd --create-home bob
 ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519
-for user in alice bob; do install -D /root/.ssh/id_ed25519.pub /home/$user/.ssh/authorized_keys; done
+for home in /home/*; do install -D /root/.ssh/id_ed25519.pub $home/.ssh/authorized_keys; done
 echo "127.0.0.1 $(cat /etc/ssh/ssh_host_ed25519_key.pub)" >/root/.ssh/known_hosts
 mkdir -p /srv/box/bin
 cp /bin/busybox /srv/box/bin
@@ -41,8 +41,8 @@ class Shell:
     def attempt(self, command):
         """Returns the command's status and outputs. It must leave neither open."""
         script = f"{{ {command}\n}} >{self.home}/said 2>&1 </dev/null; echo $? >{self.home}/out\n"
-        answer = self.guest.run(f"cd {self.home}; exec 3<>in; cat >&3; cat out; cat said || cat log",
-                                script.encode())
+        relay = f"cd {self.home}; exec 3<>in; cat >&3; cat out said || cat log"
+        answer = self.guest.run(relay, script.encode())
         status, _, output = answer.partition("\n")
         assert status.isdigit(), f"the shell has ended: {output}"
         return int(status), output

@@ -9,16 +9,17 @@ import time
 from contextlib import contextmanager, suppress
 
 # Emulation on a busy host is slow. Only a failure waits this long.
-PATIENCE = 180
-BOOT_PATIENCE = 600
+PATIENCE = 300
+BOOT_PATIENCE = 900
 
 
 def until(condition, patience=PATIENCE):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + patience
+    """Returns the condition's first true value. It asks ever less often, to spare the guest."""
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        waited = time.monotonic() - start
+        assert waited < patience, "it never happened"
+        time.sleep(min(0.05 + waited / 4, 3))
     return value
 
 

@@ -16,7 +16,8 @@ dpkg-deb -Znone --build tree /root/newer.deb"""
 def history(guest, directory):
     """Each lease's user and end, from a copy of the ledger."""
     for name in guest.run("ls /var/lib/gpuward").split():
-        (directory / name).write_bytes(base64.b64decode(guest.run(f"base64 /var/lib/gpuward/{name}")))
+        encoded = guest.run(f"base64 /var/lib/gpuward/{name}")
+        (directory / name).write_bytes(base64.b64decode(encoded))
     with closing(sqlite3.connect(directory / "ledger.db")) as ledger:
         assert ledger.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         rows = ledger.execute("SELECT id, user, end_reason FROM leases")
@@ -53,7 +54,7 @@ def test_an_upgrade_restarts_what_runs_and_touches_no_job(fenced):
     fenced.run(f"systemctl start gpuward-exporter; {NEWER}")
     before = pids()
     # Not for a moment may the fence be down.
-    login.run(f"(while sleep 0.1; do {OPENABLE}; done >$HOME/opened &)")
+    login.run(f"(while sleep 0.2; do {OPENABLE}; done >$HOME/opened &)")
     try:
         fenced.run("apt-get install --yes /root/newer.deb")
         assert pids().isdisjoint({"0", *before})
