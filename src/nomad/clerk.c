@@ -13,6 +13,7 @@
 #define RETRY (1 * SECOND)
 #define REST (100 * MILLISECOND)  /* between two lists of a busy node */
 #define STARTING_UP (30 * SECOND) /* an agent starts its plugins before its API */
+#define LAUNCH (20 * SECOND)	  /* for a driver to make a task's first process */
 
 #define HANDOVER \
 	(5 * G_TIME_SPAN_MINUTE) /* the longest that a task waits for the last one to end */
@@ -28,6 +29,7 @@ struct Clerk {
 	unsigned reservations; /* so far; each has fetched claims of its own */
 	int wait;
 	GHashTable *warned; /* of tasks that cannot have a lease */
+	json_t *launches;   /* a lease's id to when its task can no longer appear; 0 once it has */
 };
 
 #define TAKE_TURN(clerk) \
@@ -77,6 +79,37 @@ static bool is_collected(const Clerk *clerk, const json_t *task)
 	return json_has_text(visible, json_get_text(task, "namespace"));
 }
 
+/* Of a task that is not listed. If its driver is starting it, Nomad lets that finish, and only then
+ * kills it. */
+static bool may_still_run(const Clerk *clerk, const json_t *lease)
+{
+	const json_t *task = json_object_get(lease, "task");
+	const char *id = json_get_text(lease, "id");
+	const gint64 now = g_get_monotonic_time();
+	const bool runs = survivors_exist(task);
+
+	if (json_get_text(task, "allocation") && (runs || !json_object_get(clerk->launches, id)))
+		json_object_set_new(clerk->launches, id, json_integer(runs ? 0 : now + LAUNCH));
+	return runs || now < json_get_number(clerk->launches, id);
+}
+
+/* Forgets the leases that have ended, and notes the tasks that have started. */
+static void review_launches(Clerk *clerk, json_t *leases)
+{
+	g_autoptr(json_t) old = clerk->launches;
+
+	clerk->launches = json_object();
+	json_each(lease, leases) {
+		const Claim *claim = claims_of_task(clerk->claims, json_object_get(lease, "task"));
+		const char *id = json_get_text(lease, "id");
+
+		if (claim && claim->running)
+			json_object_set_new(clerk->launches, id, json_integer(0));
+		else if (!claim && json_object_get(old, id))
+			json_object_set(clerk->launches, id, json_object_get(old, id));
+	}
+}
+
 /* A lease whose devices have gone to its successor stays for that, so that no waiter comes between.
  */
 static void review_lease(Clerk *clerk, const json_t *lease)
@@ -94,7 +127,7 @@ static void review_lease(Clerk *clerk, const json_t *lease)
 	if (claim ? !claim->over || claims_have_successor(clerk->claims, claim)
 		  : !named || !is_collected(clerk, task))
 		return;
-	if (!claim && survivors_exist(task))
+	if (!claim && may_still_run(clerk, lease))
 		clerk->wait = WHILE_ENDING;
 	else
 		tell("vacate", lease, NULL);
@@ -133,6 +166,7 @@ static void reconcile(Clerk *clerk)
 	if (!offers)
 		return;
 	clerk->wait = WHILE_IDLE;
+	review_launches(clerk, json_object_get(offers, "leases"));
 	json_each(lease, json_object_get(offers, "leases"))
 		review_lease(clerk, lease);
 	array_foreach(const Claim, claim, clerk->claims)
@@ -221,7 +255,7 @@ static json_t *list_replaced(const Clerk *clerk, const json_t *offers, const jso
 		if (!tasks_overlap(old, task) || tasks_match(old, task) ||
 		    (claim && claim->wanted && !claim->over))
 			continue;
-		if (claim ? !claim->over : survivors_exist(old))
+		if (claim ? !claim->over : may_still_run(clerk, lease))
 			return NULL;
 		json_array_append(ids, json_object_get(lease, "id"));
 	}
@@ -293,6 +327,7 @@ Clerk *clerk_start(const Config *config)
 	Clerk *clerk = g_new(Clerk, 1);
 
 	*clerk = (Clerk){ config, .api = api_new(config), .wait = WHILE_LEASED,
+			  .launches = json_object(),
 			  .warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
 	g_thread_unref(g_thread_new("follower", follow, clerk));
 	return clerk;

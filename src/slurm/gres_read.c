@@ -5,11 +5,12 @@
 #include "slurm/gres.h"
 #include "slurm/ranges.h"
 
-enum { MAX_BYTES = 16 << 20, MAX_UNITS = 4096 };
+enum { MAX_BYTES = 16 << 20, MAX_UNITS = 4096, MAX_NAMES = 1000000 };
 
 typedef struct {
 	const char *path, *node;
 	unsigned line;
+	size_t names; /* that its lists have come to so far */
 	GPtrArray *units;
 	json_t *notes;
 } Reader;
@@ -54,14 +55,22 @@ static json_t *read_pairs(const char *line, GError **error)
 	return g_steal_pointer(&pairs);
 }
 
-static GPtrArray *expand(const json_t *pairs, const char *key, GError **error)
+static GPtrArray *expand(Reader *reader, const json_t *pairs, const char *key, GError **error)
 {
-	GPtrArray *names = ranges_expand(json_get_text(pairs, key) ?: "");
+	enum { SHOWN = 80 };
+	const char *list = json_get_text(pairs, key) ?: "";
+	g_autoptr(GPtrArray) names = ranges_expand(list);
+	g_autofree char *shown = text_shorten(list, SHOWN);
 
 	if (!names)
-		fail(error, ERROR_FAILED, "'%s' is no list of names and ranges, such as a[0-3,6]",
-		     json_get_text(pairs, key));
-	return names;
+		fail(error, ERROR_FAILED,
+		     "'%s' is no list of names and ranges, such as a[0-3,6], with at most %d names of %d bytes",
+		     shown, RANGES_MAX, RANGES_MAX_NAME);
+	else if ((reader->names += names->len) > MAX_NAMES)
+		fail(error, ERROR_LIMIT, "a file's lists may come to at most %d names", MAX_NAMES);
+	else
+		return g_steal_pointer(&names);
+	return NULL;
 }
 
 /* Takes the files. */
@@ -75,7 +84,7 @@ static void add_unit(const Reader *reader, const json_t *pairs, GPtrArray *files
 }
 
 /* File names a resource with each of its files, and MultipleFiles one with them all. */
-static bool read_line(const Reader *reader, const char *line, GError **error)
+static bool read_line(Reader *reader, const char *line, GError **error)
 {
 	if (g_ascii_strncasecmp(line, "include ", strlen("include ")) == 0) {
 		note(reader, "the file that this includes is not read");
@@ -85,8 +94,8 @@ static bool read_line(const Reader *reader, const char *line, GError **error)
 	const char *key = json_object_get(pairs, "file")    ? "file"
 			  : json_object_get(pairs, "files") ? "files"
 							    : "multiplefiles";
-	g_autoptr(GPtrArray) nodes = pairs ? expand(pairs, "nodename", error) : NULL;
-	g_autoptr(GPtrArray) files = nodes ? expand(pairs, key, error) : NULL;
+	g_autoptr(GPtrArray) nodes = pairs ? expand(reader, pairs, "nodename", error) : NULL;
+	g_autoptr(GPtrArray) files = nodes ? expand(reader, pairs, key, error) : NULL;
 
 	if (!files || !json_object_get(pairs, "name") ||
 	    (nodes->len > 0 && !texts_have(nodes, reader->node)))

@@ -16,7 +16,7 @@ static bool expand_range(const char *prefix, const char *range, const char *rest
 	const char *last = range[width] == '-' ? range + width + 1 : range;
 	guint64 to = 0;
 
-	if (width == 0 || width > MAX_DIGITS ||
+	if (width == 0 || width > MAX_DIGITS || strlen(last) > MAX_DIGITS ||
 	    !g_ascii_string_to_unsigned(last, 10, 0, G_MAXINT, &to, NULL) ||
 	    to < g_ascii_strtoull(range, NULL, 10))
 		return false;
@@ -34,6 +34,8 @@ static bool expand_one(const char *prefix, const char *rest, unsigned depth, GPt
 {
 	const char *open = strchr(rest, '['), *close = strchr(rest, ']');
 
+	if (strlen(prefix) + strcspn(rest, "[") > RANGES_MAX_NAME)
+		return false;
 	if (!open && !close)
 		g_ptr_array_add(names, g_strconcat(prefix, rest, NULL));
 	if (!open || !close || close <= open + 1 || depth == MAX_BRACKETS)

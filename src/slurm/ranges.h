@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-enum { RANGES_MAX = 1 << 18 };
+enum { RANGES_MAX = 1 << 18, RANGES_MAX_NAME = 255 /* bytes */ };
 
-/* Each name in it; or NULL if it is malformed, or has more than RANGES_MAX. */
+/* Each name in it; or NULL if it is malformed, or is past one of those bounds. */
 GPtrArray *ranges_expand(const char *list);

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness import cgroup_of, lease_cgroups
 
+MOST_FILTERS = 64
 CONTAINED = {"container", "nomad"}
 KINDS = {"shell", "share", *CONTAINED}
 
@@ -118,7 +119,12 @@ class Observer:
         ]
 
     def weigh_daemon(self):
-        """Its descriptors, and the KiB of memory that are its own."""
+        """Its descriptors, but for its cache of filters, and the KiB of memory that are its own."""
         process = Path(f"/proc/{self.host.daemon.pid}")
         memory = (process / "status").read_text().partition("RssAnon:")[2].split()[0]
-        return len(os.listdir(process / "fd")), int(memory)
+        kinds = Counter()
+        for link in (process / "fd").iterdir():
+            with suppress(OSError):
+                kinds[os.readlink(link)] += 1
+        assert kinds.pop("anon_inode:bpf-prog", 0) <= MOST_FILTERS
+        return kinds.total(), int(memory)

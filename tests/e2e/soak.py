@@ -155,9 +155,7 @@ class Soak:
             if states - {"pending"} or self.over.wait(0.5):
                 break
         self.over.wait(random.uniform(0, 3))
-        # A task that is purged as it starts runs with no lease until Nomad has killed it.
-        purge = states == {"running"} and random.random() < 0.5
-        self.agent.api(f"job/{name}?purge={json.dumps(purge)}", method="DELETE")
+        self.agent.api(f"job/{name}?purge={random.choice(['true', 'false'])}", method="DELETE")
 
     # A fault says whether it found something to strike.
 

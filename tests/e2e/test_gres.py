@@ -99,6 +99,8 @@ Name=shard Count=8\r
         ("Name=gpu File", ":1: 'File' is not written KEY=VALUE"),
         ("\nName=gpu File=/dev/nvidia[3-1]", ":2: "),
         ("Name=gpu File=/dev/nvidia[0-99999999999]", ":1: "),
+        pytest.param(f"NodeName={'n' * 4000}[0-262143]", "names of 255 bytes", id="long-names"),
+        pytest.param("NodeName=n[0-262143]\n" * 3000, ":4: a file's lists", id="many-names"),
         ("NodeName=elsewhere Name=gpu File=/dev/nvidia0", "no line for the node"),
     ],
 )

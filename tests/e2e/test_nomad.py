@@ -1,6 +1,7 @@
 """The device plugin, under real Nomad."""
 
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -163,6 +164,26 @@ def test_a_gpu_is_not_handed_on_while_its_task_is_still_ending(make_host, make_a
         assert agent.settled("old")["ClientStatus"] == "running" and waiter.poll() is None
     else:
         assert waiter.wait(PATIENCE) == 0
+
+
+def test_a_task_that_is_purged_as_it_starts_keeps_its_lease(make_host, make_engine, make_agent):
+    host = make_host("one-a10")
+    runtime = docker_with_nvidia(make_engine, host).home / "nvidia-container-runtime"
+    asked, go = host.scratch / "asked", host.scratch / "go"
+    os.mkfifo(go)
+    hold = f'if "create" in sys.argv:\n    open("{asked}", "w"), open("{go}").read()\n'
+    runtime.write_text(runtime.read_text().replace('if "create" in sys.argv:\n', hold))
+    agent = make_agent(host)
+    agent.submit("old", driver="docker", script=IDLE, task={"KillTimeout": 3 * 10**9})
+    until(asked.exists)
+    waiter = host.waiter()
+    agent.api("job/old?purge=true", method="DELETE")
+    until(lambda: "forced collection" in agent.log())
+    with pytest.raises(subprocess.TimeoutExpired):
+        waiter.communicate(timeout=3)
+    go.write_text("")
+    assert waiter.wait(PATIENCE) == 0
+    until(lambda: "Task started by client" in agent.log())
 
 
 def test_a_renamed_group_is_not_booked_twice_and_a_share_is_not_cut(make_host, make_agent):

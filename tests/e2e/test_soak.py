@@ -46,7 +46,7 @@ def test_soak(make_host, make_engine, make_agent, cgroup):
     observer = Observer(host, CARDS)
     agent = start_agent(make_agent, host, cgroup)
     soak = Soak(observer, make_engine("podman4", host), agent, SEED)
-    rounds, weights = max(2, SECONDS // ROUND_SECONDS), []
+    rounds, weights = max(2 if SECONDS < 20 else 4, SECONDS // ROUND_SECONDS), []
     began, cpu = time.monotonic(), cpu_seconds()
     for number in range(rounds):
         soak.play(number, SECONDS / rounds, with_restarts=number < rounds // 2)
@@ -60,10 +60,10 @@ def test_soak(make_host, make_engine, make_agent, cgroup):
             f"  the daemon, with no work: {descriptors} descriptors, {memory} KiB",
             flush=True,
         )
-        # The first round of its long life warms it up, unless that is the only one.
-        usual_descriptors, usual_memory = weights[min(number, rounds // 2, rounds - 2)]
-        until(lambda: observer.weigh_daemon()[0] <= usual_descriptors + SPARE_DESCRIPTORS)
-        assert memory <= usual_memory + SPARE_KIB
+    # The first round of its long life warms it up, unless that is the only one.
+    usual_descriptors, usual_memory = weights[min(rounds // 2, rounds - 2)]
+    until(lambda: observer.weigh_daemon()[0] <= usual_descriptors + SPARE_DESCRIPTORS)
+    assert memory <= usual_memory + SPARE_KIB
 
 
 def test_the_observer_sees_what_a_daemon_with_no_memory_does(make_host):

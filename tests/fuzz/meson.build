@@ -16,8 +16,8 @@ fuzz_sources = files(
 )
 fuzz_needs = [oci, slurm, nomad_job, plugin_libraries]
 fuzz_seams = []
-foreach name : ['dir_list', 'fd_read_all', 'fd_read_some', 'file_read', 'g_spawn_async_with_fds',
-                'g_usleep', 'syscall', 'waitpid']
+foreach name : ['dir_list', 'fd_read_all', 'fd_read_some', 'file_load', 'file_read',
+                'g_spawn_async_with_fds', 'g_usleep', 'syscall', 'waitpid']
   fuzz_seams += '-Wl,--wrap=' + name
 endforeach
 

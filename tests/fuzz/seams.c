@@ -12,12 +12,16 @@
 static struct {
 	const char *text;
 	size_t size;
+	bool read;
 	SeamProgram *program;
 	int status;
 } seam;
 
 void seam_set_files(const char *text, size_t size)
 {
+	if (seam.text && !seam.read)
+		g_error("the parser never read its input; does it use a function that is not wrapped?");
+	seam.read = false;
 	seam.text = text;
 	seam.size = size;
 }
@@ -35,6 +39,7 @@ void seam_set_program(SeamProgram *program)
 
 WRAP(GString *, fd_read_all, int fd)
 {
+	seam.read = true;
 	return seam.text ? g_string_new_len(seam.text, (gssize)seam.size) : __real_fd_read_all(fd);
 }
 
@@ -43,8 +48,14 @@ WRAP(GString *, fd_read_some, int fd, size_t enough)
 	return __wrap_fd_read_all(fd);
 }
 
+WRAP(GString *, file_load, const char *path, size_t enough, GError **error)
+{
+	return __wrap_fd_read_all(-1);
+}
+
 WRAP(char *, file_read, int dir_fd, const char *path)
 {
+	seam.read = true;
 	return seam.text ? g_strstrip(g_strdup(seam.text)) : NULL;
 }
 
