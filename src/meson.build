@@ -187,6 +187,7 @@ daemon_sources = files(
   'daemon/access.c',
   'daemon/archivist.c',
   'daemon/assign.c',
+  'daemon/audit.c',
   'daemon/broker.c',
   'daemon/bulletin.c',
   'daemon/caller.c',
@@ -282,10 +283,15 @@ cli_sources = files(
   'cli/topology_view.c',
   'cli/undeploy.c',
   'cli/usage.c',
+  'cli/usage_view.c',
   'cli/wait_view.c',
 )
 
-subdir('usage')
+usage_report = declare_dependency(
+  link_with: static_library('usage', 'usage/breakdown.c', 'usage/calendar.c', 'usage/date.c',
+    dependencies: core),
+  dependencies: core)
+
 subdir('doctor')
 subdir('top')
 subdir('exporter')

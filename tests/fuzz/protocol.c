@@ -80,11 +80,16 @@ static void on_close(Connection *connection, void *closed)
 	*(bool *)closed = true;
 }
 
+static bool on_growth(Connection *connection, gssize bytes, void *closed, GError **error)
+{
+	return true;
+}
+
 /* Whatever is sent, the answer is one line that a client can read, and a result or an error. */
 void fuzz_protocol(const char *text, size_t size)
 {
 	bool closed = false;
-	const ConnectionEvents events = { on_message, on_close, &closed };
+	const ConnectionEvents events = { on_message, on_close, on_growth, &closed };
 	g_autoptr(GString) answer = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(json_t) reply = NULL;
