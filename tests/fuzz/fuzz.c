@@ -5,6 +5,7 @@
 const Target targets[] = {
 	{ "app", fuzz_app },
 	{ "cdi", fuzz_cdi },
+	{ "date", fuzz_date },
 	{ "gres", fuzz_gres },
 	{ "grpc", fuzz_grpc },
 	{ "limits", fuzz_limits },

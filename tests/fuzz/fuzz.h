@@ -6,8 +6,8 @@
 /* `text` has a NUL after its `size` bytes, and may have others among them. It aborts on a fault. */
 typedef void Fuzz(const char *text, size_t size);
 
-Fuzz fuzz_pattern, fuzz_units, fuzz_policy, fuzz_app, fuzz_limits, fuzz_gres, fuzz_protocol,
-	fuzz_grpc, fuzz_plugin_config, fuzz_oci, fuzz_cdi, fuzz_procfs, fuzz_mps;
+Fuzz fuzz_pattern, fuzz_units, fuzz_date, fuzz_policy, fuzz_app, fuzz_limits, fuzz_gres,
+	fuzz_protocol, fuzz_grpc, fuzz_plugin_config, fuzz_oci, fuzz_cdi, fuzz_procfs, fuzz_mps;
 
 typedef struct {
 	const char *name; /* also of its directory of inputs */

@@ -14,6 +14,12 @@ static const char POLICY[] = "gpu-labels:\n"
 			     "- {label: tesla, gpu-patterns: ['name == Tesla*']}\n"
 			     "sharing: [{label: all}]\n";
 
+/* What the daemon's side has told of a connection. */
+typedef struct {
+	gssize bytes;
+	bool closed;
+} Account;
+
 static void check_round_trip(const Request *request)
 {
 	g_autoptr(GError) error = NULL;
@@ -61,7 +67,7 @@ static bool try_queue(Request *request, GError **error)
 	return true;
 }
 
-static void on_message(Connection *connection, void *closed)
+static void on_message(Connection *connection, void *account)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Request) request = request_from_json(
@@ -75,21 +81,22 @@ static void on_message(Connection *connection, void *closed)
 		connection_refuse(connection, error);
 }
 
-static void on_close(Connection *connection, void *closed)
+static void on_close(Connection *connection, void *account)
 {
-	*(bool *)closed = true;
+	((Account *)account)->closed = true;
 }
 
-static bool on_growth(Connection *connection, gssize bytes, void *closed, GError **error)
+static bool on_growth(Connection *connection, gssize bytes, void *account, GError **error)
 {
+	((Account *)account)->bytes += bytes;
 	return true;
 }
 
 /* Whatever is sent, the answer is one line that a client can read, and a result or an error. */
 void fuzz_protocol(const char *text, size_t size)
 {
-	bool closed = false;
-	const ConnectionEvents events = { on_message, on_close, on_growth, &closed };
+	Account account = { 0 };
+	const ConnectionEvents events = { on_message, on_close, on_growth, &account };
 	g_autoptr(GString) answer = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(json_t) reply = NULL;
@@ -104,11 +111,12 @@ void fuzz_protocol(const char *text, size_t size)
 	g_main_context_iteration(NULL, FALSE);
 	send(client, text + size / 2, size - size / 2, MSG_NOSIGNAL);
 	shutdown(client, SHUT_WR);
-	for (ssize_t got; (got = read(client, chunk, sizeof(chunk))) > 0 || !closed;)
+	for (ssize_t got; (got = read(client, chunk, sizeof(chunk))) > 0 || !account.closed;)
 		if (got > 0)
 			g_string_append_len(answer, chunk, got);
 		else
 			g_main_context_iteration(NULL, TRUE);
+	g_assert_cmpint(account.bytes, ==, 0);
 	g_assert_true(json_take_line(answer, &reply, NULL) && reply && answer->len == 0);
 	g_assert_cmpuint(json_object_size(reply), ==, 1);
 	check_outcome(json_object_get(reply, "result") || protocol_read_error(reply, &error),

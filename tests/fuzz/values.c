@@ -1,7 +1,8 @@
-/* What people type: patterns, sizes and durations, and any text on its way to a terminal. */
+/* What people type: patterns, sizes, durations and dates, and any text on its way to a terminal. */
 #include "base/array.h"
 #include "base/text.h"
 #include "fuzz.h"
+#include "usage/date.h"
 
 /* It matches just if each of its comparisons does alone. */
 static void check_matching(const Pattern *pattern, json_t *comparisons, const Gpu *gpu)
@@ -108,4 +109,16 @@ void fuzz_units(const char *text, size_t size)
 	check_size(text);
 	check_share(text);
 	check_text(text, size);
+}
+
+void fuzz_date(const char *text, size_t size)
+{
+	const time_t now = 1798000000;
+	g_autoptr(GError) error = NULL;
+	Date date = { 0 };
+
+	if (!check_outcome(date_parse(text, now, &date, &error), &error))
+		return;
+	g_assert_cmpint(date.start, <=, date.end);
+	g_assert_true(!date.ago || date.end <= now);
 }
