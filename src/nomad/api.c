@@ -16,6 +16,7 @@ struct Api {
 	const Config *config;
 	CURL *curl;
 	char *address, *node;
+	bool without_acls;
 };
 
 typedef struct {
@@ -151,6 +152,8 @@ static bool find_node(Api *api, GError **error)
 	const char *id =
 		json_get_text(json_object_get(json_object_get(self, "stats"), "client"), "node_id");
 
+	api->without_acls = json_is_false(json_object_get(
+		json_object_get(json_object_get(self, "config"), "ACL"), "Enabled"));
 	api->node = id ? g_uri_escape_string(id, NULL, FALSE) : NULL;
 	return id || (self && fail(error, ERROR_FAILED,
 				   "the agent at %s is no client; name this one's own address",
@@ -182,4 +185,11 @@ json_t *api_namespaces(Api *api, GError **error)
 	if (listed && json_array_size(names) == 0)
 		fail(error, ERROR_DENIED, "the plugin's token can see no namespace; " TOKEN_CURE);
 	return json_array_size(names) > 0 ? g_steal_pointer(&names) : NULL;
+}
+
+bool api_hides_nothing(Api *api)
+{
+	g_autoptr(json_t) visible = api->without_acls ? api_namespaces(api, NULL) : NULL;
+
+	return visible;
 }

@@ -17,3 +17,6 @@ GPtrArray *api_claims(Api *api, gint64 *index, int wait, GError **error);
 
 /* The names of the namespaces that our token can see. */
 json_t *api_namespaces(Api *api, GError **error);
+
+/* After api_claims: whether there are no ACLs, so that what it did not list does not exist. */
+bool api_hides_nothing(Api *api);

@@ -272,7 +272,10 @@ static const Claim *find_claim(Clerk *clerk, json_t *ids, GError **error)
 	learn(clerk, claims);
 	const Claim *claim = claims_of_devices(clerk->claims, ids, FOREVER);
 
-	if (!claim)
+	if (!claim && api_hides_nothing(clerk->api))
+		fail(error, ERROR_ENDED,
+		     "Nomad lists no such allocation; its job is purged, or the plugin's nomad block has another agent's address");
+	else if (!claim)
 		fail(error, ERROR_DENIED,
 		     "the plugin's token cannot see the allocation; give it read-job in every namespace");
 	return claim;
@@ -284,6 +287,12 @@ static json_t *try_to_reserve(Clerk *clerk, json_t *ids, GError **error)
 	TAKE_TURN(clerk);
 	g_autoptr(GError) unseen = NULL;
 	const Claim *claim = find_claim(clerk, ids, &unseen);
+
+	/* Nothing would ever end its lease. */
+	if (error_is(unseen, ERROR_ENDED)) {
+		g_propagate_error(error, g_steal_pointer(&unseen));
+		return NULL;
+	}
 	g_autoptr(json_t) offers = clerk_get_offers(clerk->config, NULL, error);
 	json_t *message = offers ? reservation_ask(clerk->config, offers, ids, claim,
 						   claim ? NULL : unseen->message, error)

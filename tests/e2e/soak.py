@@ -154,8 +154,9 @@ class Soak:
             states = {each["ClientStatus"] for each in self.agent.api(f"job/{name}/allocations")}
             if states - {"pending"} or self.over.wait(0.5):
                 break
-        self.over.wait(random.uniform(0, 3))
-        self.agent.api(f"job/{name}?purge={random.choice(['true', 'false'])}", method="DELETE")
+        # The lease of a purged task can stay for 20 s, which would hold up the round's end.
+        purge = not self.over.wait(random.uniform(0, 3)) and random.random() < 0.5
+        self.agent.api(f"job/{name}?purge={json.dumps(purge)}", method="DELETE")
 
     # A fault says whether it found something to strike.
 
@@ -266,7 +267,9 @@ class Soak:
                 raise self.failures[0]
             if done:
                 return
-            assert time.monotonic() < deadline, (self.observer.leftovers(), self.summary())
+            assert time.monotonic() < deadline, (
+                f"left: {self.observer.leftovers()}, {self.host.leases()}\n{self.summary()}"
+            )
             time.sleep(0.025)
 
     def settle(self):

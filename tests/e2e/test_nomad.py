@@ -186,6 +186,21 @@ def test_a_task_that_is_purged_as_it_starts_keeps_its_lease(make_host, make_engi
     until(lambda: "Task started by client" in agent.log())
 
 
+def test_a_job_that_is_purged_before_its_reservation_leaves_no_lease(make_host, make_agent):
+    host = make_host("one-a10")
+    agent = make_agent(host, hcl='log_level = "TRACE"')
+    until(agent.devices)
+    plugin = agent.plugin_pid()
+    os.kill(plugin, signal.SIGSTOP)
+    agent.submit("gone")
+    until(lambda: "name=devices" in agent.log())
+    agent.api("job/gone?purge=true", method="DELETE")
+    until(lambda: not agent.allocations("gone"))
+    os.kill(plugin, signal.SIGCONT)
+    until(lambda: "its job is purged" in agent.log())
+    assert host.query("SELECT * FROM leases") == []
+
+
 def test_a_renamed_group_is_not_booked_twice_and_a_share_is_not_cut(make_host, make_agent):
     text = json.loads(policy("time-slice"))
     host = sharing_host(make_host, json.dumps(text), cards(2))
