@@ -65,9 +65,16 @@ def report(name: str, figure: str, target: str = "", met: bool = True) -> None:
     missed.extend([] if met else [name])
 
 
-def report_ratio(name: str, ours: float, base: float, of: str, most: float = 0, unit: str = "ms") -> None:
+def report_ratio(
+    name: str, ours: float, base: float, of: str, most: float = 0, unit: str = "ms"
+) -> None:
     figure = f"{ours / base:.2f} x {of} ({ours:.2f} / {base:.2f} {unit})"
     report(name, figure, f"at most {most:g}" if most else "", not most or ours <= most * base)
+
+
+def daemon_of(host: Host) -> int:
+    assert host.daemon
+    return int(host.daemon.pid)
 
 
 def read_status(pid: int, key: str) -> int:

@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from bench import GPUWARD, RUN, Trial, client, compare, missed, report_ratio, resident_mebibytes
-from bench import simulated
+from bench import daemon_of, simulated
 from harness import Host
 from hosts import amd, host_of, nvidia
 
@@ -31,7 +31,9 @@ INSERT INTO lease_gpus (lease, position, gpu) SELECT id, 0, 'GPU-1' FROM leases;
 def cards(count: int) -> Any:
     """AMD's, since NVIDIA's driver has no minors for so many."""
     places = [f"{1 + number // 128:04x}:{number % 128:02x}:00.0" for number in range(count)]
-    return host_of(*(amd(n, pci=at, render=4096 + n, id=f"GPU-{n + 1:016x}") for n, at in enumerate(places)))
+    return host_of(
+        *(amd(n, pci=at, render=4096 + n, id=f"GPU-{n + 1:016x}") for n, at in enumerate(places))
+    )
 
 
 def add_leases(host: Host, count: int, stack: ExitStack) -> None:
@@ -47,7 +49,7 @@ def add_waiters(host: Host, count: int, stack: ExitStack) -> None:
         terms = {"time-ms": 3600000, "match": ["index == 0"]}
         message = {"version": 1, "op": "acquire", "token": str(number), "request": terms}
         waiter = stack.enter_context(socket.socket(socket.AF_UNIX))
-        # The daemon lets one user have an eighth of its descriptors, and knows them as they connect.
+        # One user may have only an eighth of the daemon's descriptors.
         os.seteuid(10000 + number % 64)
         waiter.connect(host.socket)
         os.seteuid(0)
@@ -76,7 +78,7 @@ def measure(what: str, most: int, spec: Callable[[int], Any], fill: Filler, slow
         for name, command, limit in ("run", RUN, slower), ("status", [GPUWARD, "status"], 10):
             few, many = compare([client(host, *command) for host in hosts], runs=3, rounds=7)
             report_ratio(f"{name} with {most:,} {what}", many, few, "a tenth", limit)
-        few, many = (resident_mebibytes(host.daemon.pid) for host in hosts)
+        few, many = (resident_mebibytes(daemon_of(host)) for host in hosts)
         report_ratio("  the daemon's memory", many, few, "a tenth", 10, "MiB")
 
 

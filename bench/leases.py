@@ -6,7 +6,7 @@ import sys
 import time
 
 from bench import GPUWARD, RUN, TRUE, Trial, built, client, compare, missed, read_status
-from bench import report, report_ratio, resident_mebibytes, simulated
+from bench import daemon_of, report, report_ratio, resident_mebibytes, simulated
 from harness import CGROUPS, FENCE, Host, finish, until
 
 IDLE_SECONDS = 20
@@ -18,7 +18,10 @@ def measure_run(host: Host) -> float:
         sys.exit("jobs are not confined here, so the figures would mean nothing")
     finish(job)
     (CGROUPS / "floor").mkdir()
-    floors = [Trial([built("floor"), way, f"{CGROUPS}/floor", TRUE], user="root") for way in ("move", "clone")]
+    floors = [
+        Trial([built("floor"), way, f"{CGROUPS}/floor", TRUE], user="root")
+        for way in ("move", "clone")
+    ]
 
     bare, floor, leased = compare([client(host, TRUE), floors[0], client(host, *RUN)], runs=50)
     report_ratio("run -- true, back to back", leased, floor, "the floor", 2)
@@ -58,13 +61,13 @@ def measure_handover(host: Host, run: float) -> None:
 
 def measure_idleness(host: Host) -> None:
     def signs_of_life() -> tuple[int, int]:
-        return read_status(host.daemon.pid, "voluntary_ctxt_switches"), len(host.nvml_calls())
+        return read_status(daemon_of(host), "voluntary_ctxt_switches"), len(host.nvml_calls())
 
     until(host.daemon_sleeps_for_ever)
     before = signs_of_life()
     time.sleep(IDLE_SECONDS)
     wakes, calls = (late - early for early, late in zip(before, signs_of_life()))
-    size = resident_mebibytes(host.daemon.pid)
+    size = resident_mebibytes(daemon_of(host))
     report("idle daemon, after all these", f"{size:.1f} MiB resident", "under 6", size < 6)
     figure = f"{wakes} wake-ups, {calls} driver calls"
     report(f"  in {IDLE_SECONDS} s", figure, "none", wakes == calls == 0)

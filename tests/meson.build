@@ -1,4 +1,5 @@
 suites = {
+  'activity': core,
   'app': core,
   'base': base,
   'core': core,

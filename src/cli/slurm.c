@@ -103,14 +103,6 @@ static bool is_more_than_slurm_gave(const char *gpus)
 	return given > 0 && count_items(gpus) > given;
 }
 
-static bool is_open_to_cuda(const Gpu *gpu, json_t *open)
-{
-	array_foreach(const Node, node, gpu->nodes)
-		if (g_str_has_prefix(node->path, "/dev/nvidia") && !json_has_text(open, node->path))
-			return false;
-	return gpu_is_from(gpu, VENDOR_NVIDIA);
-}
-
 /* With no lease. By their ids, because the task can also open the GPUs that are not Slurm's. */
 static void select_without_lease(json_t *open)
 {
@@ -121,7 +113,7 @@ static void select_without_lease(json_t *open)
 			     own = g_ptr_array_new();
 
 	array_foreach(Gpu, gpu, all)
-		if (is_open_to_cuda(gpu, open))
+		if (gpu_is_from(gpu, VENDOR_NVIDIA) && gpu_computes_with(gpu, open))
 			g_ptr_array_add(own, gpu);
 	g_autofree char *ids = gpus_list_ids(own);
 

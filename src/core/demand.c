@@ -97,20 +97,23 @@ static char *describe_misfit(const Placement *placement, const GPtrArray *gpus)
 		       : NULL;
 }
 
-/* NULL unless that is all that keeps GPUs from the request. */
+/* NULL unless that is all that keeps the GPUs of its labels from the request. */
 static char *describe_delegated(const Placement *placement, const GPtrArray *own)
 {
 	const char *scheduler = NULL;
-	unsigned count = 0;
+	unsigned labelled = 0, count = 0;
 
-	array_foreach(const Gpu, gpu, own)
-		if (gpu->delegate && !g_str_equal(gpu->delegate, holder_name(placement->holder))) {
-			scheduler = !scheduler || g_str_equal(scheduler, gpu->delegate)
-					    ? gpu->delegate
-					    : "schedulers";
-			count++;
-		}
-	return placement->gpus->len + count == own->len
+	array_foreach(const Gpu, gpu, own) {
+		if (placement->labels->len > 0 && !labels_include_gpu(placement->labels, gpu))
+			continue;
+		labelled++;
+		if (!gpu_is_kept_from(gpu, holder_name(placement->holder)))
+			continue;
+		scheduler = !scheduler || g_str_equal(scheduler, gpu->delegate) ? gpu->delegate
+										: "schedulers";
+		count++;
+	}
+	return count > 0 && placement->gpus->len + count == labelled
 		       ? g_strdup_printf(", with %u delegated to %s", count, scheduler)
 		       : NULL;
 }

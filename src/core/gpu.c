@@ -166,6 +166,29 @@ const char *gpu_trouble(const Gpu *gpu)
 	return gpu->past_fault ?: gpu->fault ?: gpu->doubt;
 }
 
+bool gpu_computes_with(const Gpu *gpu, json_t *open)
+{
+	const char *prefix = gpu_is_from(gpu, VENDOR_NVIDIA) ? "/dev/nvidia" : "/dev/dri/renderD";
+	bool any = false;
+
+	array_foreach(const Node, node, gpu->nodes) {
+		if (g_str_has_prefix(node->path, prefix) && !json_has_text(open, node->path))
+			return false;
+		any |= g_str_has_prefix(node->path, prefix);
+	}
+	return any;
+}
+
+bool gpu_is_kept_from(const Gpu *gpu, const char *holder)
+{
+	return gpu->delegate && !g_str_equal(gpu->delegate, holder);
+}
+
+bool gpu_is_shareable(const Gpu *gpu)
+{
+	return gpu->sharing && !gpu->ineligible;
+}
+
 bool gpu_in_service(const Gpu *gpu)
 {
 	return !gpu_trouble(gpu) && !gpu->drained;

@@ -96,6 +96,16 @@ const char *gpu_trouble(const Gpu *gpu);
 bool gpu_in_service(const Gpu *gpu);
 bool gpu_may_return(const Gpu *gpu);
 
+/* Whether it is delegated, and not to that kind of holder. */
+bool gpu_is_kept_from(const Gpu *gpu, const char *holder);
+
+/* Whether a process that can open the nodes in this list can compute on it. It may lack the others.
+ */
+bool gpu_computes_with(const Gpu *gpu, json_t *open);
+
+/* Whether the policy shares it, and it can be. */
+bool gpu_is_shareable(const Gpu *gpu);
+
 /* The GPU as `list` prints it. */
 json_t *gpu_to_json(const Gpu *gpu);
 

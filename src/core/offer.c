@@ -83,17 +83,15 @@ json_t *offers_to_json(Queue *queue, Holder scheduler, gint64 now)
 
 	pass_go_by_all(&pass);
 	array_foreach(const Gpu, gpu, queue->pool->inventory->gpus) {
-		if (gpu->ignored ||
-		    (gpu->delegate && !g_str_equal(gpu->delegate, holder_name(scheduler))))
+		if (gpu->ignored || gpu_is_kept_from(gpu, holder_name(scheduler)))
 			continue;
 		json_t *offer = gpu_to_json(gpu);
 
 		json_object_set_new(offer, "withdrawn",
 				    json_text_take(object_to_whole(&pass, gpu, scheduler)));
 		json_object_set_new(offer, "shares",
-				    gpu->sharing && !gpu->ineligible
-					    ? offer_shares(&pass, gpu, scheduler)
-					    : json_null());
+				    gpu_is_shareable(gpu) ? offer_shares(&pass, gpu, scheduler)
+							  : json_null());
 		json_array_append_new(offers, offer);
 	}
 	return offers;

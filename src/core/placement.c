@@ -12,7 +12,7 @@ char *placement_mismatch(const Placement *placement, const Gpu *gpu)
 		return g_strdup("the policy ignores it");
 	if (placement->labels->len > 0 && !labels_include_gpu(placement->labels, gpu))
 		return g_strdup("it has none of the request's labels");
-	if (gpu->delegate && !g_str_equal(gpu->delegate, holder_name(placement->holder)))
+	if (gpu_is_kept_from(gpu, holder_name(placement->holder)))
 		return g_strdup_printf("only %s hands it out", gpu->delegate);
 	if (placement->only->len > 0 && !texts_have(placement->only, gpu->id))
 		return g_strdup("others have been picked already");

@@ -48,7 +48,7 @@ static bool read_gpus(const Broker *broker, Request *request, GError **error)
 		if (!texts_have(ids, gpu->id))
 			continue;
 		found++;
-		if (request->shared && gpu->sharing && !gpu->ineligible)
+		if (request->shared && gpu_is_shareable(gpu))
 			ask_as_offered(request, gpu);
 	}
 	return (found > 0 && found == ids->len) ||

@@ -59,7 +59,7 @@ static bool read_gpus(const Broker *broker, json_t *gpus, int shards, int percen
 				error, ERROR_IMPOSSIBLE,
 				"gres.conf does not fit this host; see 'gpuward export gres --check'");
 		g_ptr_array_add(request->assignment->gpus, g_strdup(gpu->id));
-		if (request->shared && gpu->sharing && !gpu->ineligible)
+		if (request->shared && gpu_is_shareable(gpu))
 			add_share(request, gpu, MAX(shards / count, 1), MAX(percent, 0));
 	}
 	return count > 0 ||
@@ -168,20 +168,6 @@ bool op_epilog(Broker *broker, Connection *connection, GError **error)
 	return true;
 }
 
-/* By the nodes that compute, since a task may be denied the others. */
-static bool can_use(const Gpu *gpu, json_t *open)
-{
-	const char *prefix = gpu_is_from(gpu, VENDOR_NVIDIA) ? "/dev/nvidia" : "/dev/dri/renderD";
-	bool any = false;
-
-	array_foreach(const Node, node, gpu->nodes) {
-		if (g_str_has_prefix(node->path, prefix) && !json_has_text(open, node->path))
-			return false;
-		any |= g_str_has_prefix(node->path, prefix);
-	}
-	return any;
-}
-
 /* A step may have fewer GPUs than its job. One that has none gets nothing. */
 static json_t *describe_step(const Broker *broker, const Lease *lease, json_t *open)
 {
@@ -192,9 +178,10 @@ static json_t *describe_step(const Broker *broker, const Lease *lease, json_t *o
 
 	array_foreach(const Gpu, gpu, inventory->gpus) {
 		array_foreach(GpuRef, ref, lease->gpus)
-			if (gpu_ref_is(ref, gpu) && can_use(gpu, open))
+			if (gpu_ref_is(ref, gpu) && gpu_computes_with(gpu, open))
 				g_ptr_array_add(own, ref);
-		confined &= gpu->ignored || lease_covers(lease, gpu) || !can_use(gpu, open);
+		confined &=
+			gpu->ignored || lease_covers(lease, gpu) || !gpu_computes_with(gpu, open);
 	}
 	step.gpus = lease->shares ? lease->gpus : own;
 	g_autoptr(Grant) grant = own->len > 0 ? grant_new(&step, inventory, confined) : NULL;

@@ -69,16 +69,11 @@ static int by_type(const void *left, const void *right)
 	return strcmp(a, b) ?: gpus_by_index(left, right);
 }
 
-static bool is_shared(const Gpu *gpu)
-{
-	return gpu->sharing && !gpu->ineligible;
-}
-
 /* As a key with its value. The node that computes comes first. */
 static char *list_files(const Writer *writer, const Gpu *gpu)
 {
 	const bool one = gpu->nodes->len == 1 || writer->layout == SHARE_NARROW ||
-			 (writer->layout == SHARE_SOME && is_shared(gpu));
+			 (writer->layout == SHARE_SOME && gpu_is_shareable(gpu));
 	g_autoptr(GString) files = g_string_new(NULL);
 
 	for (int last = false; last <= true; last++)
@@ -156,12 +151,12 @@ static const char *write_shares(const Writer *writer)
 	unsigned total = 0;
 
 	array_foreach(const Gpu, gpu, writer->gpus)
-		mps &= !is_shared(gpu) || gpu->sharing == SHARING_MPS;
+		mps &= !gpu_is_shareable(gpu) || gpu->sharing == SHARING_MPS;
 	const char *name = mps ? "mps" : "shard";
 
 	array_foreach(const Gpu, gpu, writer->gpus) {
 		g_autofree char *file = list_files(writer, gpu);
-		const unsigned count = !is_shared(gpu) ? 0 : mps ? 100 : gpu->max_leases;
+		const unsigned count = !gpu_is_shareable(gpu) ? 0 : mps ? 100 : gpu->max_leases;
 
 		total += count;
 		if (count && writer->layout != SHARE_ALIKE)
@@ -185,8 +180,8 @@ static Layout choose_layout(const GPtrArray *gpus, bool sound, json_t *warnings)
 	bool any = false, alike = true, sliced = false;
 
 	array_foreach(const Gpu, gpu, gpus) {
-		any |= is_shared(gpu);
-		alike &= is_shared(gpu) && gpu->max_leases == first->max_leases;
+		any |= gpu_is_shareable(gpu);
+		alike &= gpu_is_shareable(gpu) && gpu->max_leases == first->max_leases;
 		sliced |= gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->instance != UNKNOWN;
 	}
 	if (!any || (alike && sound))

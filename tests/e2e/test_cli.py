@@ -102,7 +102,9 @@ def test_status_sets_each_lease_beside_its_use(make_host):
 
     screen = until(shown)
     assert max(map(len, screen.splitlines())) <= 80
-    assert re.search(r"^  0  NVIDIA A100-SXM4-80GB  leased +1 +alice +100% +60/80G +74C +142W$", screen, re.M)
+    assert re.search(
+        r"^  0  NVIDIA A100-SXM4-80GB  leased +1 +alice +100% +60/80G +74C +142W$", screen, re.M
+    )
     assert re.search(r"^1 +alice +1 +60G +2 +\d+s +0s +(2h|1h59m) +kernel +sh -c", screen, re.M)
     assert re.search(r"^Readings are at most [0-5]\.\d s old\.$", screen, re.M)
     assert 0 <= host.status()["gpus"][0]["readings"]["age-ms"] < 5000

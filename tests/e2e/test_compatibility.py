@@ -32,8 +32,12 @@ def test_commands_and_options(host):
     present = set()
     for command in [*PROGRAMS, *(f"gpuward {name}" for name in commands)]:
         text = host.execute(*command.split(), "--help").stdout.partition("\nOptions:\n")[2]
-        for letter, name, value in re.findall(r"^ +(?:(-\w), )?(--[\w-]+)( [A-Z]{2}| N\b)?", text, re.M):
-            present |= {f"{command} {word}{' VALUE' * bool(value)}" for word in (letter, name) if word}
+        for letter, name, value in re.findall(
+            r"^ +(?:(-\w), )?(--[\w-]+)( [A-Z]{2}| N\b)?", text, re.M
+        ):
+            present |= {
+                f"{command} {word}{' VALUE' * bool(value)}" for word in (letter, name) if word
+            }
     assert_is_as_released("options.txt", present)
 
 
@@ -79,8 +83,12 @@ def test_json_keys_and_their_types(host):
 
 
 def test_policy_keys(host):
-    keys = set(re.findall(r'\{ "([\w-]+)", [A-Z]', (SOURCE / "src/core/policy_schema.c").read_text()))
-    assert keys == set(re.findall(r"([\w-]+):\s", (RELEASED / "policy.yaml").read_text())) - {"region"}
+    keys = set(
+        re.findall(r'\{ "([\w-]+)", [A-Z]', (SOURCE / "src/core/policy_schema.c").read_text())
+    )
+    assert keys == set(re.findall(r"([\w-]+):\s", (RELEASED / "policy.yaml").read_text())) - {
+        "region"
+    }
     assert host.json("check", RELEASED / "policy.yaml")["valid"]
 
 

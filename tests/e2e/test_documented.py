@@ -45,7 +45,9 @@ def write_files(host):
         (host.scratch / name).chmod(0o755)
     text = (SOURCE / "docs/applications.md").read_text().replace("localhost/cuda-sample", IMAGE)
     app, deployment = re.findall(r"```yaml\n(.*?)```", text, re.S)
-    (host.scratch / "app.yaml").write_text(app.replace("sleep infinity", "\"trap exit TERM; sleep 999 & wait\""))
+    (host.scratch / "app.yaml").write_text(
+        app.replace("sleep infinity", '"trap exit TERM; sleep 999 & wait"')
+    )
     (host.scratch / "deployment.yaml").write_text(deployment)
 
 
@@ -58,7 +60,9 @@ def reader_s_policy(page):
     return json.dumps(rules)
 
 
-PAGES = [page for page in [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))] if commands_of(page)]
+PAGES = [
+    page for page in [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))] if commands_of(page)
+]
 
 
 @pytest.mark.engines

@@ -68,7 +68,12 @@ def test_nothing_else_is_affected(make_host):
     host = open_up(make_host(host_of(nvidia(0), nvidia(1), amd(2), display(3))))
     host.set_policy(f"{FENCE}ignored-gpus: index == 1")
     seen = host.probe()
-    assert opened(seen) == {"/dev/nvidia1", "/dev/dri/card1", "/dev/dri/renderD129", "/dev/dri/card3"}
+    assert opened(seen) == {
+        "/dev/nvidia1",
+        "/dev/dri/card1",
+        "/dev/dri/renderD129",
+        "/dev/dri/card3",
+    }
     assert {seen["nodes"][node] for node in SHARED_NODES & set(seen["nodes"])} == {"ENXIO"}
     host.execute("sh", "-c", "head -c1 /dev/zero >/dev/null")
 
@@ -170,7 +175,15 @@ def test_it_follows_the_cards_with_nobody_asking(fenced):
 def test_another_root_s_daemon_leaves_it_alone(fenced, make_host):
     make_host("one-a10").gpus()
     (fenced.scratch / "p.yaml").write_text(FENCE)
-    shown = ["gpuward-sim", "--policy", fenced.scratch / "p.yaml", "one-a10", "--", "gpuward", "status"]
+    shown = [
+        "gpuward-sim",
+        "--policy",
+        fenced.scratch / "p.yaml",
+        "one-a10",
+        "--",
+        "gpuward",
+        "status",
+    ]
     assert b"The fence is up" in subprocess.check_output(shown)
     assert not reachable(fenced)
     fenced.set_policy("version: 1")
@@ -198,7 +211,10 @@ def test_a_daemon_without_root_says_that_it_has_none(make_host):
 def test_check_names_what_it_would_lock_out(make_host):
     host = open_up(make_host(host_of(nvidia(0), nvidia(1), amd(2))))
     leased = load(host)
-    strays = {user: host.popen("gpuward-sim-load", "--gpu=1", "1M", user=user) for user in ("root", "bob", "carol")}
+    strays = {
+        user: host.popen("gpuward-sim-load", "--gpu=1", "1M", user=user)
+        for user in ("root", "bob", "carol")
+    }
     assert all(stray.stdout.readline() for stray in strays.values())
     screen = host.root / "sys/class/drm/card2-DP-1"
     screen.mkdir()
@@ -213,7 +229,12 @@ def test_check_names_what_it_would_lock_out(make_host):
 
 @pytest.mark.parametrize(
     "cgroup_path, complaint",
-    [("slurm", "as /proc/PID/cgroup"), ("/*", "everyone"), ("/", "everyone"), ("/*/a", "last part")],
+    [
+        ("slurm", "as /proc/PID/cgroup"),
+        ("/*", "everyone"),
+        ("/", "everyone"),
+        ("/*/a", "last part"),
+    ],
 )
 def test_a_scheduler_s_cgroup_is_checked(host, cgroup_path, complaint):
     text = f"fence: {{scheduler-cgroups: {{slurm: '{cgroup_path}'}}}}"

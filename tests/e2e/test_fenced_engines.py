@@ -99,7 +99,7 @@ def test_f23_slurm_s_jobs_pass_and_a_login_does_not(service, host):
             assert not reachable(host)
             assert host.leases()[0]["enforcement"]["exclusion"] == "kernel"
             refusal = host.gpuward("run", "-l", "half", "--", "true", status=125).stderr
-            assert "slurm" in refusal and "warning" not in host.log.read_text()
+            assert "1 delegated to slurm" in refusal and "warning" not in host.log.read_text()
             finish(job)
         finally:
             cluster.close()
@@ -114,7 +114,9 @@ def test_a_scheduler_that_the_fence_does_not_know_is_logged(host, cgroup):
 
 @pytest.mark.hub
 def test_a_notebook_passes_only_with_a_lease(host):
-    hub = Hub(host, [{"type": "group", "name": "gpu", "limits": {"gpu_ids": [0, 1], "gpu_count": 1}}])
+    hub = Hub(
+        host, [{"type": "group", "name": "gpu", "limits": {"gpu_ids": [0, 1], "gpu_count": 1}}]
+    )
     try:
         hub.start()
         assert hub.spawn("alice") is None and hub.spawn("carol") is None

@@ -218,7 +218,10 @@ def test_work_saves_a_lease_and_so_does_doubt(make_host):
 def test_extend(host):
     host.set_policy(TENANTS)
     lease = host.acquire()
-    assert "only they and root" in host.gpuward("extend", lease, "--time=1m", user="bob", status=1).stderr
+    assert (
+        "only they and root"
+        in host.gpuward("extend", lease, "--time=1m", user="bob", status=1).stderr
+    )
     assert "now ends in 1h" in host.gpuward("extend", lease, "--time=30m").stdout
     assert host.json("extend", lease, "--time=30m")["request"]["time-ms"] == 7200000
     host.restart_daemon()
@@ -226,7 +229,10 @@ def test_extend(host):
     assert "lasts at most 2h, and this one has 2h already" in refusal
     assert "ends in 1d1h" in host.gpuward("extend", lease, "--time=23h30m", user="root").stdout
     job = host.job(user="bob")
-    assert "no time limit" in host.gpuward("extend", job.lease, "--time=1h", user="bob", status=1).stderr
+    assert (
+        "no time limit"
+        in host.gpuward("extend", job.lease, "--time=1h", user="bob", status=1).stderr
+    )
     assert "--time" in host.gpuward("extend", lease, status=2).stderr
     host.gpuward("release", lease)
     job = host.job()
