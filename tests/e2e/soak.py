@@ -116,8 +116,10 @@ class Soak:
 
     def share(self, random):
         work = self.observer.work("share", random.uniform(0.5, 3), whole=False)
-        script = 'gpuward-sim-load 100M & busybox sh -c "$0"; s=$?; kill -9 $!; exit $s'
-        self.finish(self.start(random, [f"--memory={random.choice([2, 6, 9])}G"], work, script))
+        script = 'echo; gpuward-sim-load 100M & busybox sh -c "$0"; s=$?; kill -9 $!; exit $s'
+        job = self.start(random, [f"--memory={random.choice([2, 6, 9])}G"], work, script)
+        # One that is refused after a restart of the daemon can be ended with its lease.
+        self.finish(job, *([] if job.stdout.readline() else [-signal.SIGTERM]))
 
     def released(self, random):
         """A lease is released under a job that lingers."""
