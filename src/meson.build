@@ -40,6 +40,7 @@ core_sources = files(
   'core/mask.c',
   'core/offer.c',
   'core/pass.c',
+  'core/patience.c',
   'core/pattern.c',
   'core/pattern_yaml.c',
   'core/person.c',

@@ -15,13 +15,22 @@ static G_GNUC_PRINTF(2, 3) void add(json_t *warnings, const char *format, ...)
 	json_array_append_new(warnings, json_text_take(FORMAT_ARGUMENTS(format)));
 }
 
+/* A timed lease counts its user's processes, and the fence lets only its jobs through. */
+static bool has_pass(const json_t *status, const char *id)
+{
+	json_each(lease, json_object_get(status, "leases"))
+		if (text_same(json_get_text(lease, "id"), id))
+			return !text_same(json_get_text(lease, "holder"), "timed");
+	return false;
+}
+
 /* A daemon knows best. Without one, a job's cgroup still tells. */
 static bool would_pass(const json_t *status, const Process *process)
 {
 	json_each(gpu, json_object_get(status, "gpus"))
 		json_each(known, json_object_get(gpu, "processes"))
 			if (json_get_number(known, "pid") == process->id.pid &&
-			    json_get_text(known, "lease"))
+			    has_pass(status, json_get_text(known, "lease")))
 				return true;
 	g_autofree char *cgroup = process_cgroup(process);
 
@@ -47,7 +56,7 @@ static void warn_of_processes(const Policy *policy, const Host *host, const GPtr
 
 			if (!policy_exempts(policy, user) && !would_pass(status, process))
 				add(warnings,
-				    "the fence would lock out %s (process %d of %s), which has GPU %u open without a lease; add its user to 'exempt-users', or its GPU to 'ignored-gpus'",
+				    "the fence would lock out %s (process %d of %s), which has GPU %u open outside a job; add its user to 'exempt-users', or its GPU to 'ignored-gpus'",
 				    name, process->id.pid, user->name, gpu->index);
 		}
 	}

@@ -2,10 +2,11 @@
 
 #define ONE_ROUND (500 * MILLISECOND) /* in which each of a lease's GPUs is read */
 
-/* A whole GPU's load is its lease's, whoever the processes seem to be. */
+/* A load that no other lease explains is this one's, whoever the processes seem to be. */
 static gint64 load_of(const Sighting *sighting)
 {
-	if (sighting->processes == 0 && (sighting->shared || sighting->load == UNKNOWN))
+	if (sighting->processes == 0 &&
+	    ((sighting->shared && sighting->accompanied) || sighting->load == UNKNOWN))
 		return 0;
 	if (sighting->counted && (sighting->shared || sighting->load == UNKNOWN))
 		return !sighting->worked ? 0 : sighting->load == UNKNOWN ? 100 : sighting->load;
@@ -19,7 +20,7 @@ void activity_note(Activity *activity, Effort *effort, const Sighting *sighting)
 
 	if (load != 0 || sighting->changed || sighting->worked || gap) {
 		activity->active_at = sighting->at;
-		activity->warned_at = 0;
+		activity->warning = (Warning){ 0 };
 	}
 	activity->read_at = sighting->at;
 	if (load == UNKNOWN)

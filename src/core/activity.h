@@ -2,7 +2,7 @@
  * idle. */
 #pragma once
 
-#include "base/units.h"
+#include "core/patience.h"
 
 /* Readings that are further apart than this say nothing of the time between. */
 #define ACTIVITY_MAX_GAP (60 * SECOND)
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
 	gint64 read_at, active_at;
 	gint64 doubted_at; /* a reading could not tell */
-	gint64 warned_at;  /* of its idleness */
+	Warning warning;   /* of its idleness */
 	bool unmeasurable; /* a driver has not told the load of its processes */
 } Activity;
 
@@ -27,6 +27,7 @@ typedef struct {
 	gint64 load;	  /* the GPU's, in percent; or UNKNOWN */
 	gint64 processes; /* the lease's own there; or UNKNOWN */
 	bool shared;
+	bool accompanied;     /* another lease has processes there */
 	bool counted, worked; /* the driver counts those processes' work; the count has risen */
 	bool changed;	      /* they have come, gone, or taken or freed memory */
 } Sighting;

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "core/inventory.h"
+#include "core/patience.h"
 #include "core/person.h"
 #include "core/sharing.h"
 
@@ -41,11 +42,6 @@ typedef struct {
 	GPtrArray *exempt_users;		  /* names or numbers */
 	GPtrArray *slurm_cgroups, *nomad_cgroups; /* paths, besides the usual ones */
 } FenceRules;
-
-/* How long something is put up with. Each is FOREVER if it is never to happen. */
-typedef struct {
-	gint64 warn_after, end_after;
-} Patience;
 
 typedef struct {
 	char *site;	     /* this host's, or NULL */

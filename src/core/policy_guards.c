@@ -1,5 +1,7 @@
 #include "core/policy_guards.h"
 
+#include <fnmatch.h>
+
 #include "base/array.h"
 #include "base/text.h"
 
@@ -16,7 +18,8 @@ static bool read_cgroups(const YamlNode *list, GPtrArray *paths, GError **error)
 			return yaml_fail(
 				error, item,
 				"write a cgroup as /proc/PID/cgroup does, such as /system.slice/slurmd.service");
-		if (strspn(path, "/*") == strlen(path))
+		if (!path[1] || fnmatch(path, "/user.slice", 0) == 0 ||
+		    fnmatch(path, "/system.slice", 0) == 0)
 			return yaml_fail(error, item, "'%s' would let everyone through the fence",
 					 item->text);
 		if (strpbrk(parent, "*?["))

@@ -112,3 +112,26 @@ GPtrArray *succession_plan(Queue *queue, const GPtrArray *old, const GPtrArray *
 	*culprit = requests->len > 0 ? requests->pdata[0] : NULL;
 	return *culprit ? NULL : g_steal_pointer(&leases);
 }
+
+GPtrArray *succession_wanted(const Queue *queue, const GPtrArray *old)
+{
+	g_autoptr(GList) requests = g_hash_table_get_keys(queue->wishes);
+	g_autoptr(GHashTable) served = g_hash_table_new(NULL, NULL);
+	Queue *trial = trial_new(queue, old, NULL);
+	GPtrArray *gpus = g_ptr_array_new();
+
+	for (const GList *link = requests; link; link = link->next) {
+		const Wish *wish = queue_add(trial, link->data, NULL)
+					   ? g_hash_table_lookup(trial->wishes, link->data)
+					   : NULL;
+
+		if (!wish || g_hash_table_contains(served, wish->demand))
+			continue;
+		g_auto(Pass) pass = pass_begin(trial, 0);
+
+		if (pass_admits(&pass, wish) && g_hash_table_add(served, wish->demand))
+			g_ptr_array_extend(gpus, wish->demand->placement->gpus, NULL, NULL);
+	}
+	trial_free(trial);
+	return gpus;
+}

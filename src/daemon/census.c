@@ -68,6 +68,14 @@ static bool is_mps_server(const Broker *broker, const Process *process)
 			  process_is_mps_server(process));
 }
 
+static bool has_any_lease(const Broker *broker, const Caller *caller, gint64 claim)
+{
+	array_foreach(const Gpu, gpu, broker->pool->inventory->gpus)
+		if (holding_of_occupant(broker, gpu, caller, claim))
+			return true;
+	return false;
+}
+
 static Occupant *identify(const Broker *broker, const Gpu *gpu, const json_t *use)
 {
 	g_autoptr(Caller) caller = caller_of_pid(broker, (pid_t)json_get_number(use, "pid"));
@@ -85,6 +93,9 @@ static Occupant *identify(const Broker *broker, const Gpu *gpu, const json_t *us
 		.work = UNKNOWN,
 		.lease = holding ? holding_lease(holding)->id : 0,
 		.stray = !holding && !is_mps_server(broker, caller->process),
+		/* A runtime opens every card that it can, to list them. */
+		.visiting =
+			!holding && has_any_lease(broker, caller, json_get_number(use, "lease")),
 		.proven = !json_get_flag(use, "unproven"),
 	};
 
@@ -121,12 +132,14 @@ static GPtrArray *list_occupants(const Broker *broker, const Gpu *gpu, json_t *u
 	/* Such as logind, which holds a seat's card open, and uses none of it. */
 	array_foreach(Occupant, occupant, occupants)
 		occupant->stray &=
-			occupant->bytes > 0 || !policy_exempts(broker->policy, occupant->user);
+			occupant->bytes > 0 ||
+			!(occupant->visiting || policy_exempts(broker->policy, occupant->user));
 	return occupants;
 }
 
 typedef struct {
 	gint64 processes, pids, bytes, work;
+	bool accompanied;
 } Sums;
 
 static Sums add_up(const Count *count, const Lease *lease)
@@ -136,6 +149,7 @@ static Sums add_up(const Count *count, const Lease *lease)
 	Sums sums = { .bytes = UNKNOWN, .work = UNKNOWN };
 
 	array_foreach(const Occupant, occupant, count->occupants) {
+		sums.accompanied |= occupant->lease && occupant->lease != lease->id;
 		if (occupant->lease != lease->id)
 			continue;
 		sums.processes++;
@@ -156,8 +170,9 @@ static gint64 read_load(const json_t *readings)
 	return load == UNKNOWN ? UNKNOWN : MAX(load, video);
 }
 
-/* `old` may be NULL. */
-static void note_activity(Holding *holding, const Count *old, const Count *new, gint64 load)
+/* `old` may be NULL. AMD's counts can leave out the work that ROCm gives a GPU. */
+static void note_activity(Holding *holding, const Gpu *gpu, const Count *old, const Count *new,
+			  gint64 load)
 {
 	Lease *lease = holding_lease(holding);
 	const Sums before = add_up(old, lease), now = add_up(new, lease);
@@ -169,7 +184,8 @@ static void note_activity(Holding *holding, const Count *old, const Count *new, 
 		.load = load,
 		.processes = now.processes,
 		.shared = lease->shares,
-		.counted = now.work != UNKNOWN,
+		.accompanied = now.accompanied,
+		.counted = now.work != UNKNOWN && !gpu_is_from(gpu, VENDOR_AMD),
 		.worked = now.work != before.work,
 		.changed = now.pids != before.pids || now.bytes != before.bytes,
 	};
@@ -192,7 +208,8 @@ void census_take(Census *census, const Gpu *gpu, const json_t *readings, json_t 
 
 	*count = (Count){ g_get_monotonic_time(), uses ? list_occupants(broker, gpu, uses) : NULL };
 	array_foreach(const Lease, lease, pool_holders(broker->pool, gpu))
-		note_activity(holding_by_id(broker, lease->id), old, count, read_load(readings));
+		note_activity(holding_by_id(broker, lease->id), gpu, old, count,
+			      read_load(readings));
 	if (!old)
 		g_hash_table_foreach_remove(census->counts, is_old, &count->at);
 	g_hash_table_insert(census->counts, g_strdup(gpu->id), count);

@@ -15,6 +15,7 @@ typedef struct {
 	gint64 bytes, work; /* or UNKNOWN */
 	gint64 lease;	    /* or 0 */
 	bool stray;	    /* it has no lease, and is no part of the system's plumbing */
+	bool visiting;	    /* it has one on another GPU */
 	bool proven;	    /* it has one of the GPU's nodes open */
 } Occupant;
 

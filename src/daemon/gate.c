@@ -10,6 +10,7 @@
 struct Gate {
 	Broker *broker;
 	GHashTable *passes; /* a cgroup's id to its FencePass, as an array */
+	GHashTable *jobs;   /* a set of cgroups' ids */
 	Fence *fence;	    /* the last that we raised */
 	GBytes *plan;	    /* what that keeps from whom, to compare */
 	char *trouble;	    /* why the next could not be raised */
@@ -17,8 +18,10 @@ struct Gate {
 
 Gate *gate_new(Broker *broker)
 {
-	const Gate gate = { broker, g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
-							  (GDestroyNotify)g_array_unref) };
+	const Gate gate = { broker,
+			    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
+						  (GDestroyNotify)g_array_unref),
+			    g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL) };
 
 	return g_memdup2(&gate, sizeof(gate));
 }
@@ -34,6 +37,7 @@ void gate_free(Gate *gate)
 {
 	let_go(gate);
 	g_hash_table_unref(gate->passes);
+	g_hash_table_unref(gate->jobs);
 	g_free(gate);
 }
 
@@ -59,12 +63,10 @@ bool gate_admit(Gate *gate, gint64 cgroup, const GPtrArray *nodes, GError **erro
 {
 	GArray *passes = g_array_new(FALSE, FALSE, sizeof(FencePass));
 
-	for (unsigned i = 0; i < (nodes ? nodes->len : 1); i++) {
-		const dev_t device = nodes ? ((Node *)nodes->pdata[i])->device : 0;
-
-		g_array_append_vals(passes, &(FencePass){ cgroup, major(device), minor(device) },
-				    1);
-	}
+	array_foreach(const Node, node, nodes)
+		g_array_append_vals(
+			passes, &(FencePass){ cgroup, major(node->device), minor(node->device) },
+			1);
 	withdraw(gate, cgroup, passes);
 	g_hash_table_insert(gate->passes, g_memdup2(&cgroup, sizeof(cgroup)), passes);
 	for (unsigned i = 0; gate->fence && i < passes->len; i++)
@@ -77,6 +79,18 @@ void gate_dismiss(Gate *gate, gint64 cgroup)
 {
 	withdraw(gate, cgroup, NULL);
 	g_hash_table_remove(gate->passes, &cgroup);
+}
+
+bool gate_admit_job(Gate *gate, gint64 cgroup, GError **error)
+{
+	g_hash_table_add(gate->jobs, g_memdup2(&cgroup, sizeof(cgroup)));
+	return !gate->fence || fence_add_pass(gate->fence, &(FencePass){ cgroup }, error);
+}
+
+void gate_dismiss_job(Gate *gate, gint64 cgroup)
+{
+	if (g_hash_table_remove(gate->jobs, &cgroup) && gate->fence)
+		fence_remove_pass(gate->fence, &(FencePass){ cgroup });
 }
 
 bool gate_is_wanted(const Gate *gate)
@@ -107,6 +121,11 @@ static void gather(void *cgroup, void *passes, void *all)
 	g_array_append_vals(all, ((GArray *)passes)->data, ((GArray *)passes)->len);
 }
 
+static void gather_job(void *cgroup, void *same, void *all)
+{
+	g_array_append_vals(all, &(FencePass){ *(gint64 *)cgroup }, 1);
+}
+
 static void raise_fence(Gate *gate, const FencePlan *plan, GBytes *digest)
 {
 	const Broker *broker = gate->broker;
@@ -114,6 +133,7 @@ static void raise_fence(Gate *gate, const FencePlan *plan, GBytes *digest)
 	g_autoptr(GError) error = NULL;
 
 	g_hash_table_foreach(gate->passes, gather, passes);
+	g_hash_table_foreach(gate->jobs, gather_job, passes);
 	Fence *fence = fence_raise(broker->hierarchy_fd, broker->socket_path, plan, passes, &error);
 
 	if (!fence) {
@@ -186,7 +206,10 @@ static const char *describe_want(const Gate *gate, bool shut)
 
 json_t *gate_to_json(const Gate *gate)
 {
-	const bool shut = gate_is_shut(gate);
+	const Broker *broker = gate->broker;
+	const bool inherited = !gate->fence && gate_is_wanted(gate) &&
+			       fence_count(broker->hierarchy_fd, broker->socket_path, NULL) > 0;
+	const bool shut = inherited || gate_is_shut(gate);
 
 	return json_pack("{s:b, s:b, s:o}", "enabled", gate->broker->policy->fence.enabled, "up",
 			 shut, "reason", json_text(describe_want(gate, shut)));

@@ -20,12 +20,13 @@ void gate_free(Gate *gate);
  */
 void gate_review(Gate *gate, bool new_policy);
 
-/*
- * Lets a cgroup and those below it open these nodes, in the place of any before. With NULL it may
- * open any, which is for one that has a device filter of ours.
- */
+/* Lets a cgroup and those below it open these nodes, in the place of any before. */
 bool gate_admit(Gate *gate, gint64 cgroup, const GPtrArray *nodes, GError **error);
 void gate_dismiss(Gate *gate, gint64 cgroup);
+
+/* A job's cgroup may open any, since its own filter keeps it in. It can have both kinds of pass. */
+bool gate_admit_job(Gate *gate, gint64 cgroup, GError **error);
+void gate_dismiss_job(Gate *gate, gint64 cgroup);
 
 /* Whether the policy asks for a fence, and this daemon could have one. */
 bool gate_is_wanted(const Gate *gate);

@@ -1,6 +1,7 @@
 #include "daemon/idlers.h"
 
 #include "base/array.h"
+#include "core/succession.h"
 #include "daemon/holding.h"
 
 #define MOMENT (200 * MILLISECOND)
@@ -10,22 +11,13 @@ struct Idlers {
 	Watch review;
 };
 
-/* A scheduler's task is not ours to end. */
-static bool is_in_the_way(const Broker *broker, const Lease *lease)
-{
-	return !lease->request->assignment && queue_wants(broker->queue, lease, FOREVER);
-}
-
 static void warn(Holding *holding, gint64 idleness, const Patience *patience)
 {
 	g_autofree char *idle = duration_format(idleness);
-	g_autofree char *left =
-		patience->end_after == FOREVER
-			? NULL
-			: duration_format(patience->end_after - patience->warn_after);
+	g_autofree char *left = patience_describe_notice(patience);
 	Lease *lease = holding_lease(holding);
 
-	lease->activity.warned_at = g_get_monotonic_time();
+	lease->activity.warning = patience_warn(patience, g_get_monotonic_time());
 	if (left)
 		holding_tell(
 			holding,
@@ -46,34 +38,71 @@ static void reclaim(Holding *holding, gint64 idleness)
 	holding_end(holding, END_IDLE, LEASE_EXPIRY_GRACE, NULL);
 }
 
-/* One lease at a time, the longest idle first, since its end may be all that the waiters need. */
+/* Leaves those of the leases whose end, with that of the others, would let a waiter start. */
+static void keep_those_in_the_way(const Queue *queue, GPtrArray *leases)
+{
+	g_autoptr(GPtrArray) wanted = leases->len > 0 ? succession_wanted(queue, leases) : NULL;
+
+	for (unsigned i = leases->len; i-- > 0;) {
+		bool in_the_way = false;
+
+		array_foreach(const Gpu, gpu, wanted)
+			in_the_way |= lease_covers(leases->pdata[i], gpu);
+		if (!in_the_way)
+			g_ptr_array_remove_index(leases, i);
+	}
+}
+
+/* With those that are ending. A scheduler's task is not ours to end. */
+static GPtrArray *list_idle(const Broker *broker)
+{
+	GPtrArray *leases = g_ptr_array_new();
+
+	array_foreach(Lease, lease, broker->pool->leases)
+		if (lease->end_reason ? g_get_monotonic_time() < lease->kill_at
+				      : !lease->request->assignment &&
+						census_idleness(broker->census, lease) >=
+							broker->policy->idle.warn_after)
+			g_ptr_array_add(leases, lease);
+	keep_those_in_the_way(broker->queue, leases);
+	return leases;
+}
+
+/* One at a time, the longest idle first, since its end may be all that the waiters need. */
+static void reclaim_one(const Broker *broker, GPtrArray *leases)
+{
+	const Lease *idlest = NULL;
+
+	keep_those_in_the_way(broker->queue, leases);
+	array_foreach(const Lease, lease, leases) {
+		if (lease->end_reason)
+			return;
+		if (!idlest || lease->activity.active_at < idlest->activity.active_at)
+			idlest = lease;
+	}
+	if (idlest)
+		reclaim(holding_by_id(broker, idlest->id), census_idleness(broker->census, idlest));
+}
+
 static void on_review(void *data)
 {
 	const Broker *broker = ((Idlers *)data)->broker;
 	const Patience *patience = &broker->policy->idle;
-	const gint64 now = g_get_monotonic_time();
-	const Lease *idlest = NULL;
-	gint64 longest = 0;
-	bool relief_is_near = false;
+	g_autoptr(GPtrArray) idle = list_idle(broker), due = g_ptr_array_new();
 
 	array_foreach(Lease, lease, broker->pool->leases) {
 		const gint64 idleness = census_idleness(broker->census, lease);
+		Activity *activity = &lease->activity;
 
-		if (lease->end_reason) {
-			relief_is_near |= now < lease->kill_at && is_in_the_way(broker, lease);
-		} else if (idleness < patience->warn_after || !is_in_the_way(broker, lease)) {
-			lease->activity.warned_at = 0;
-		} else if (!lease->activity.warned_at) {
+		if (!g_ptr_array_find(idle, lease, NULL))
+			activity->warning = (Warning){ 0 };
+		else if (lease->end_reason ||
+			 patience_is_over(patience, &activity->warning, activity->read_at))
+			g_ptr_array_add(due, lease);
+		else if (patience_calls_for_warning(patience, &activity->warning, idleness))
 			warn(holding_by_id(broker, lease->id), idleness, patience);
-		} else if (lease->activity.read_at - lease->activity.warned_at >=
-				   patience->end_after - patience->warn_after &&
-			   idleness > longest) {
-			idlest = lease;
-			longest = idleness;
-		}
 	}
-	if (idlest && !relief_is_near)
-		reclaim(holding_by_id(broker, idlest->id), longest);
+	reclaim_one(broker, due);
 }
 
 void idlers_review(Idlers *idlers)

@@ -42,7 +42,7 @@ static Job *start(Job *taken, const Caller *caller, Grant *grant, GError **error
 	job->output = job->lease->shares ? process_output_name(caller->process) : NULL;
 	if (job->tracker->start(job, caller, grant, error))
 		return g_steal_pointer(&job);
-	gate_dismiss(job->broker->gate, job->record.cgroup_id);
+	gate_dismiss_job(job->broker->gate, job->record.cgroup_id);
 	ledger_remove_job(job->broker->ledger, &job->record, NULL);
 	return NULL;
 }
@@ -129,7 +129,7 @@ bool job_is_over(Job *job)
 	g_clear_pointer(&job->first, process_unref);
 	if (job->tracker->lingers(job))
 		return false;
-	gate_dismiss(job->broker->gate, job->record.cgroup_id);
+	gate_dismiss_job(job->broker->gate, job->record.cgroup_id);
 	return true;
 }
 

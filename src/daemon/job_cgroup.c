@@ -29,7 +29,7 @@ static bool confine(Job *job, const Caller *caller, const Grant *grant, GError *
 	job->record.cgroup_id = job->cgroup->id;
 	job->confined = device_filter_attach(broker->filters, job->cgroup->fd, program, error);
 	return job->confined && ledger_put_job(broker->ledger, &job->record, error) &&
-	       gate_admit(broker->gate, job->cgroup->id, NULL, error) &&
+	       gate_admit_job(broker->gate, job->cgroup->id, error) &&
 	       cgroup_admit(job->cgroup, caller->process, error);
 }
 
@@ -72,7 +72,7 @@ static void restore(Job *job)
 	} else if (cgroup && job->record.cgroup_id == cgroup->id) {
 		step_outside(cgroup);
 		job->confined = device_filter_is_attached(cgroup->fd) &&
-				gate_admit(job->broker->gate, cgroup->id, NULL, NULL);
+				gate_admit_job(job->broker->gate, cgroup->id, NULL);
 		job->cgroup = g_steal_pointer(&cgroup);
 	}
 	if (job->record.cgroup_id == 0)
@@ -148,7 +148,7 @@ static bool start_container(Job *job, const Caller *caller, Grant *grant, GError
 	job->record.cgroup_id = job->cgroup->id;
 	job->confined = device_filter_replace(broker->filters, job->cgroup->fd, program, error);
 	return job->confined ? ledger_put_job(broker->ledger, &job->record, error) &&
-				       gate_admit(broker->gate, job->cgroup->id, NULL, error)
+				       gate_admit_job(broker->gate, job->cgroup->id, error)
 			     : fail_within(error, "cannot confine the container");
 }
 

@@ -78,6 +78,14 @@ static Holding *adopt(Broker *broker, const Connection *connection, const Caller
 	if (*error)
 		return NULL;
 	Holding *own = find_own(broker, stray->process, gpus);
+
+	if (own && json_object_get(connection_message(connection), "time-ms")) {
+		fail(error, ERROR_IMPOSSIBLE,
+		     "it would join your lease " LEASE_ID
+		     ", which keeps its own time; leave out --time",
+		     holding_lease(own)->id);
+		return NULL;
+	}
 	Holding *holding = own ?: open_lease(broker, connection, stray->process, gpus, error);
 	g_autoptr(json_t) grant = holding ? holding_grant(holding, stray, error) : NULL;
 

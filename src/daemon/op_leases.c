@@ -1,6 +1,7 @@
 /* The operations on leases. */
 
 #include "base/text.h"
+#include "core/rights.h"
 #include "daemon/delivery.h"
 #include "daemon/op.h"
 #include "daemon/waiter.h"
@@ -98,20 +99,36 @@ static gint64 length_of(const Lease *lease)
 	return lease->request->time ?: (measured + SECOND / 2) / SECOND * SECOND;
 }
 
-/* One that was let past a waiter because it would be brief must not keep them out now. */
-static bool check_extension(const Broker *broker, const Lease *lease, gint64 length, bool by_root,
-			    GError **error)
+/* The tenant that its request would have today, which may be NULL. */
+static bool find_tenant(const Broker *broker, const Connection *connection, const Request *request,
+			const Tenant **tenant, GError **error)
 {
-	const Tenant *tenant = policy_tenant(broker->policy, lease->request->tenant);
+	g_autoptr(json_t) terms = request_to_json(request);
+	g_autoptr(Request) again = request_from_json(terms, NULL) ?: request_new();
+
+	again->asker = person_copy(request->asker);
+	text_set(&again->as_tenant, broker->policy->tenants ? request->tenant : NULL);
+	op_identify_people(broker, connection, again);
+	if (!rights_assign_tenant(broker->policy, again, error))
+		return false;
+	*tenant = policy_tenant(broker->policy, again->tenant);
+	return true;
+}
+
+/* One that was let past a waiter because it would be brief must not keep them out now. */
+static bool check_extension(const Broker *broker, const Connection *connection, const Lease *lease,
+			    gint64 length, GError **error)
+{
+	const Tenant *tenant = NULL;
+
+	if (connection_uid(connection) == 0)
+		return true;
+	if (!find_tenant(broker, connection, lease->request, &tenant, error))
+		return false;
 	g_autofree char *limit =
 		tenant && tenant->max_time ? duration_format(tenant->max_time) : NULL;
 	g_autofree char *so_far = duration_format(length_of(lease));
 
-	if (by_root)
-		return true;
-	if (lease->request->tenant && !tenant && broker->policy->tenants)
-		return fail(error, ERROR_DENIED, "the tenant %s is no longer in the policy",
-			    lease->request->tenant);
 	if (limit && length > tenant->max_time)
 		return fail(error, ERROR_DENIED,
 			    "a lease of %s lasts at most %s, and this one has %s already",
@@ -141,9 +158,8 @@ bool op_extend(Broker *broker, Connection *connection, GError **error)
 	const gint64 added = length - length_of(lease);
 	g_autofree char *more = duration_format(added);
 
-	if (added > 0 &&
-	    (!check_extension(broker, lease, length, connection_uid(connection) == 0, error) ||
-	     !holding_lengthen(holding, length, added, error)))
+	if (added > 0 && (!check_extension(broker, connection, lease, length, error) ||
+			  !holding_lengthen(holding, length, added, error)))
 		return fail_within(error, "cannot extend lease %s", id);
 	if (added > 0)
 		say("lease %s: extended by %s", id, more);

@@ -21,7 +21,7 @@ struct Precincts {
 static const struct place {
 	Holder scheduler;
 	const char *path;
-	bool for_containers; /* it gets only the GPUs of tasks that are */
+	bool borrowed; /* it has others' processes too, so it gets only GPUs that are leased */
 } usual[] = {
 	{ HOLDER_SLURM, "/system.slice/slurmd.service" },
 	{ HOLDER_SLURM, "/system.slice/*slurmstepd.scope" },
@@ -47,10 +47,9 @@ static GArray *list_places(const FenceRules *rules)
 static bool may_reach(const struct place *place, const Pool *pool, const Gpu *gpu)
 {
 	array_foreach(const Lease, lease, pool_holders(pool, gpu))
-		if (lease->request->holder == place->scheduler &&
-		    (!place->for_containers || request_is_contained(lease->request)))
+		if (lease->request->holder == place->scheduler)
 			return true;
-	return !place->for_containers && text_same(gpu->delegate, holder_name(place->scheduler));
+	return !place->borrowed && text_same(gpu->delegate, holder_name(place->scheduler));
 }
 
 static GPtrArray *list_nodes(const struct place *place, const Pool *pool)
@@ -89,7 +88,8 @@ static void await_children(Precincts *precincts, const char *parent)
 		await_children(precincts, above);
 }
 
-static void add_place(Precincts *precincts, const struct place *place)
+/* False if its scheduler has no GPU for it. */
+static bool add_place(Precincts *precincts, const struct place *place)
 {
 	g_autoptr(GPtrArray) nodes = list_nodes(place, precincts->broker->pool);
 	g_autofree char *parent = g_path_get_dirname(place->path),
@@ -97,7 +97,7 @@ static void add_place(Precincts *precincts, const struct place *place)
 	struct stat facts;
 
 	if (nodes->len == 0)
-		return;
+		return false;
 	await_children(precincts, parent);
 	autofd int parent_fd = dir_open(precincts->broker->hierarchy_fd, relative);
 	g_autoptr(GPtrArray) names = dir_list(parent_fd, ".");
@@ -113,6 +113,7 @@ static void add_place(Precincts *precincts, const struct place *place)
 					    g_ptr_array_new());
 		nodes_add(g_hash_table_lookup(precincts->admitted, &id), nodes);
 	}
+	return true;
 }
 
 static void admit(void *id, void *nodes, void *data)
@@ -148,13 +149,13 @@ void precincts_review(Precincts *precincts)
 	const Broker *broker = precincts->broker;
 	g_autoptr(GArray) places = list_places(&broker->policy->fence);
 	g_autoptr(GHashTable) old = precincts->admitted;
+	bool wanted = false;
 
 	precincts->admitted = admitted_new();
-	if (!gate_is_wanted(broker->gate))
+	for (const struct place *place = (void *)places->data; place->path; place++)
+		wanted |= gate_is_wanted(broker->gate) && add_place(precincts, place);
+	if (!wanted)
 		stop_listening(precincts);
-	else
-		for (const struct place *place = (void *)places->data; place->path; place++)
-			add_place(precincts, place);
 	g_hash_table_foreach(precincts->admitted, admit, precincts);
 	g_hash_table_foreach(old, dismiss_unless_admitted, precincts);
 }

@@ -20,8 +20,8 @@ typedef struct {
 	Occupant *occupant;
 	Process *process;
 	Now since;
-	gint64 warned_at; /* or 0 */
-	bool seen;	  /* in the latest reading */
+	Warning warning;
+	bool seen; /* in the latest reading */
 	Watch exit, kill;
 } Stray;
 
@@ -77,13 +77,25 @@ static void on_exit_of_stray(void *data)
 	strays_review(stray->strays);
 }
 
-/* A scheduler's job is no stray just because the ledger has missed it. */
+/* The ledger can miss a scheduler's job, or not know which processes are its. */
+static bool may_be_scheduled(const Stray *stray, const Gpu *gpu)
+{
+	bool scheduled = gpu->delegate;
+
+	array_foreach(const Lease, lease, pool_holders(stray->strays->broker->pool, gpu))
+		scheduled |= lease->request->assignment != NULL;
+	return scheduled && !process_has_in_cgroups(stray->process, "/user.slice/");
+}
+
+/* A GPU that has failed is not read, so nothing could be shown of it. */
 static bool may_be_ended(const Stray *stray, const Gpu *gpu)
 {
-	return stray->occupant->proven &&
-	       !policy_exempts(stray->strays->broker->policy, stray->occupant->user) &&
-	       (!gpu->delegate || process_has_in_cgroups(stray->process, "/user.slice/")) &&
-	       (geteuid() == 0 || stray->occupant->user->uid == geteuid());
+	const Occupant *occupant = stray->occupant;
+
+	return occupant->proven && !gpu_trouble(gpu) &&
+	       (geteuid() == 0 || occupant->user->uid == geteuid()) &&
+	       !policy_exempts(stray->strays->broker->policy, occupant->user) &&
+	       !may_be_scheduled(stray, gpu);
 }
 
 static char *describe_remedy(const Stray *stray, const Gpu *gpu)
@@ -105,17 +117,14 @@ static char *describe_remedy(const Stray *stray, const Gpu *gpu)
 static void warn(Stray *stray, const Gpu *gpu, const Patience *patience)
 {
 	g_autofree char *remedy = describe_remedy(stray, gpu);
-	g_autofree char *left =
-		patience->end_after == FOREVER
-			? NULL
-			: duration_format(patience->end_after - patience->warn_after);
+	g_autofree char *left = patience_describe_notice(patience);
 	g_autofree char *text = g_strdup_printf(
 		"gpuward: process %d is on GPU %u without a lease%s%s; %s", stray->occupant->id.pid,
 		gpu->index, left ? ", and is ended in " : "", left ?: "", remedy);
 	g_autofree char *printable = text_printable(text),
 			*line = g_strconcat(printable, "\n", NULL);
 
-	stray->warned_at = g_get_monotonic_time();
+	stray->warning = patience_warn(patience, g_get_monotonic_time());
 	say("stray process %d is warned", stray->occupant->id.pid);
 	task_tell(stray->strays->broker->host, stray->process, NULL, line);
 }
@@ -133,10 +142,9 @@ static void judge(Stray *stray, const Gpu *gpu)
 
 	if (patience->warn_after == FOREVER || stray->kill.source || !may_be_ended(stray, gpu))
 		return;
-	if (!stray->warned_at && now - stray->since.monotonic >= patience->warn_after) {
+	if (patience_calls_for_warning(patience, &stray->warning, now - stray->since.monotonic)) {
 		warn(stray, gpu, patience);
-	} else if (stray->warned_at &&
-		   now - stray->warned_at >= patience->end_after - patience->warn_after) {
+	} else if (patience_is_over(patience, &stray->warning, now)) {
 		say("stray process %d of %s is ended", stray->occupant->id.pid,
 		    stray->occupant->user->name);
 		process_signal(stray->process, SIGTERM);
@@ -201,7 +209,7 @@ bool strays_are_pending(const Strays *strays)
 	const Patience *patience = &strays->broker->policy->strays;
 
 	array_foreach(const Stray, stray, strays->all)
-		if ((stray->warned_at ? patience->end_after : patience->warn_after) != FOREVER &&
+		if ((stray->warning.at ? patience->end_after : patience->warn_after) != FOREVER &&
 		    may_be_ended(stray, find_gpu(stray)))
 			return true;
 	return false;

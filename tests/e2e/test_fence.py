@@ -233,6 +233,7 @@ def test_check_names_what_it_would_lock_out(make_host):
         ("slurm", "as /proc/PID/cgroup"),
         ("/*", "everyone"),
         ("/", "everyone"),
+        ("/*.slice", "everyone"),
         ("/*/a", "last part"),
     ],
 )
@@ -291,3 +292,24 @@ def test_so_do_the_administrator_s(make_host):
     assert job.seen["mps"] and not reachable(host)
     assert servers_pass(host, pipe) == all_nodes(host)
     assert cgroup_of(daemon_at(pipe)).startswith(cgroup_of(os.getpid()))
+
+
+def test_check_names_a_timed_lease_s_processes_outside_run(host):
+    env = host.json("acquire", "--time", "1h")["env"]
+    outside = host.popen("gpuward-sim-load", "1M", env=env)
+    assert outside.stdout.readline()
+    until(lambda: host.status()["gpus"][0]["processes"])
+    (host.scratch / "p.yaml").write_text(FENCE)
+    assert f"process {outside.pid} of alice" in host.gpuward("check", "p.yaml", user="root").stderr
+
+
+def test_a_job_keeps_its_pass_in_a_scheduler_s_cgroup(fenced, cgroup):
+    """As a leased container does under Docker's systemd driver."""
+    places = f"{{nomad: '/{cgroup.name}/gpuward-*'}}"
+    fenced.set_policy(f"fence: {{enabled: true, scheduler-cgroups: {places}}}")
+    job = prober(fenced)
+    own = look(job)
+    task = fenced.ask(op="reserve", token="t", gpus=[fenced.gpus()[1]["id"]], task={})["result"]
+    assert look(job) == own
+    fenced.ask(op="vacate", lease=task["lease"]["id"])
+    assert own and look(job) == own

@@ -5,7 +5,7 @@ import signal
 import pytest
 from harness import FENCE, cgroup_of, finish, is_alive, until
 from hosts import amd, host_of, intel, nvidia
-from sharing import cards, end, hear, load, sharing_host
+from sharing import cards, end, hear, load, policy, sharing_host
 
 MIB = 1 << 20
 TENANTS = """
@@ -118,6 +118,9 @@ def test_f29_its_owner_adopts_it(host):
     assert [gpu["id"] for gpu in lease["gpus"]] == [host.gpus()[1]["id"]]
     assert (lease["user"], lease["enforcement"]["confinement"]) == ("alice", "kernel")
     assert lease["expires"] and f"gpuward-{lease['id']}-" in cgroup_of(first.pid)
+    assert (
+        "keeps its own time" in host.gpuward("adopt", str(second.pid), "--time=1m", status=1).stderr
+    )
     for process in first, second:
         assert host.gpuward("adopt", str(process.pid)).stdout == f"{lease['id']}\n"
     host.restart_daemon()
@@ -160,6 +163,26 @@ def test_the_policy_has_them_warned_and_then_ended(make_host):
     assert "without a lease, and is ended in 1s; give it a lease" in meek.stderr.readline()
     assert (meek.wait(30), stubborn.wait(30)) == (-signal.SIGTERM, -signal.SIGKILL)
     assert len(await_strays(host, 3)) == 3 and all(is_alive(process.pid) for process in spared)
+
+
+@pytest.mark.slow
+def test_it_spares_what_may_be_a_scheduler_s_and_warns_anew_of_an_end(host):
+    host.ask(op="reserve", token="t", gpus=[host.gpus()[0]["id"]], task={})
+    task, other = stray(host, 0), stray(host, 1)
+    host.set_policy("strays: {warn-after: 500ms}")
+    assert "is ended" not in other.stderr.readline()
+    host.set_policy("strays: {warn-after: 500ms, end-after: 1500ms}")
+    assert "is ended in 1s" in other.stderr.readline()
+    assert other.wait(30) == -signal.SIGTERM and task.poll() is None
+
+
+def test_a_card_that_a_lease_s_process_has_only_opened_has_no_stray(make_host):
+    host = make_host(host_of(amd(0), amd(1)))
+    job = load(host)
+    (host.root / f"proc/{job.pid}/fdinfo/9").write_text("drm-client-id: 1\ndrm-memory-vram: 0\n")
+    (host.root / f"proc/{job.pid}/fd/9").symlink_to(host.root / "dev/dri/renderD129")
+    until(lambda: host.status()["gpus"][1]["processes"])
+    assert host.status()["strays"] == []
 
 
 def test_a_warning_comes_before_an_end(host):
@@ -213,6 +236,28 @@ def test_work_saves_a_lease_and_so_does_doubt(make_host):
     for fdinfo in (host.root / f"proc/{unknown.pid}/fdinfo").iterdir():
         fdinfo.write_text(f"{fdinfo.read_text()}drm-cycles-rcs:\t500\n")
     assert "idle for" in unknown.stderr.readline()
+
+
+@pytest.mark.slow
+def test_none_is_reclaimed_in_vain_nor_for_amd_s_counts(make_host):
+    host = sharing_host(
+        make_host, policy("time-slice"), [*cards(1, busy_percent=0), amd(1, busy_percent=100)]
+    )
+    idle, busy = load(host, "--match", "index == 0"), load(
+        host, "--shared", "--match", "index == 1"
+    )
+    for fdinfo in (host.root / f"proc/{busy.pid}/fdinfo").iterdir():
+        fdinfo.write_text(f"{fdinfo.read_text()}drm-engine-gfx:\t500 ns\n")
+    host.set_policy(policy("time-slice")[:-1] + ', "idle": {"reclaim-after": "1s"}}')
+    host.waiter("-n", "2", user="bob")
+    until(lambda: idleness(host, idle) > 3000)
+    assert idleness(host, busy) == 0 and [lease["note"] for lease in host.leases()] == [None] * 2
+
+
+def test_extending_takes_today_s_rights(host):
+    lease = host.acquire(user="carol")
+    host.set_policy(TENANTS)
+    assert "tenant" in host.gpuward("extend", lease, "--time=1d", user="carol", status=1).stderr
 
 
 def test_extend(host):
