@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "doctor/errand.h"
+#include "doctor/inquiry.h"
 #include "doctor/verdict.h"
 #include "host/probe.h"
 #include "wire/client.h"
@@ -54,8 +54,8 @@ static json_t *send_operation(const Host *host, const void *operation)
 static json_t *ask(Chart *chart, const char *operation, gint64 patience)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(json_t) result = errand_finish(
-		errand_start(chart->host, send_operation, operation, patience), &error);
+	g_autoptr(json_t) result = inquiry_finish(
+		inquiry_start(chart->host, send_operation, operation, patience), &error);
 
 	if (json_object_get(result, "gpus"))
 		return g_steal_pointer(&result);
@@ -78,11 +78,11 @@ static void consult_daemon(Chart *chart)
 	chart->daemon = knock(chart);
 	if (chart->daemon != DAEMON_ANSWERS)
 		return;
-	chart->status = ask(chart, "status", ERRAND_PATIENCE);
+	chart->status = ask(chart, "status", INQUIRY_PATIENCE);
 	if (find_phrase(json_object_get(chart->status, "warnings"), "still being read")) {
-		json_decref(ask(chart, "list", PROBE_PATIENCE + ERRAND_PATIENCE));
+		json_decref(ask(chart, "list", PROBE_PATIENCE + INQUIRY_PATIENCE));
 		json_decref(chart->status);
-		chart->status = ask(chart, "status", ERRAND_PATIENCE);
+		chart->status = ask(chart, "status", INQUIRY_PATIENCE);
 	}
 	if (!chart->status)
 		chart->daemon = DAEMON_SILENT;
@@ -102,8 +102,8 @@ static void read_policy(Chart *chart)
 	g_autoptr(GError) error = NULL;
 
 	file->required = false;
-	g_autoptr(json_t) trial =
-		errand_finish(errand_start(chart->host, try_policy, file, ERRAND_PATIENCE), &error);
+	g_autoptr(json_t) trial = inquiry_finish(
+		inquiry_start(chart->host, try_policy, file, INQUIRY_PATIENCE), &error);
 
 	if (!trial)
 		fail_within(&error, "cannot read %s", file->path);

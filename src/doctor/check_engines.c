@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "doctor/check.h"
-#include "doctor/errand.h"
+#include "doctor/inquiry.h"
 #include "doctor/service.h"
 #include "oci/dockerd.h"
 #include "oci/document.h"
@@ -136,8 +136,8 @@ static void examine_dockerd(const Chart *chart, Docker *docker, Verdict *verdict
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(json_t) planned = dockerd_read(NULL);
-	g_autoptr(json_t) actual =
-		errand_finish(errand_start(chart->host, ask_docker, NULL, ERRAND_PATIENCE), &error);
+	g_autoptr(json_t) actual = inquiry_finish(
+		inquiry_start(chart->host, ask_docker, NULL, INQUIRY_PATIENCE), &error);
 
 	docker->planned = path_is_closed(docker->config) ? NULL : planned;
 	docker->actual = json_object_size(json_object_get(actual, "Runtimes")) > 0 ? actual : NULL;

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "doctor/check.h"
-#include "doctor/errand.h"
+#include "doctor/inquiry.h"
 
-/* A check may itself wait for an errand. */
-#define CHECK_PATIENCE (ERRAND_PATIENCE + 3 * SECOND)
+/* A check may itself wait for an inquiry. */
+#define CHECK_PATIENCE (INQUIRY_PATIENCE + 3 * SECOND)
 
 static const struct row {
 	const char *name;
@@ -46,10 +46,10 @@ static json_t *run_check(const Host *host, const void *data)
 	return verdict_to_json(verdict);
 }
 
-static json_t *await_check(const char *name, Errand *errand)
+static json_t *await_check(const char *name, Inquiry *inquiry)
 {
 	g_autoptr(GError) error = NULL;
-	json_t *result = errand_finish(errand, &error);
+	json_t *result = inquiry_finish(inquiry, &error);
 
 	if (result)
 		return result;
@@ -79,16 +79,16 @@ json_t *doctor_examine(bool may_ask_daemon, GError **error)
 {
 	g_autoptr(Host) host = host_open(NULL, error);
 	g_autoptr(Chart) chart = host ? chart_gather(host, may_ask_daemon, error) : NULL;
-	Errand *errands[G_N_ELEMENTS(rows)];
+	Inquiry *inquiries[G_N_ELEMENTS(rows)];
 
 	if (!chart)
 		return NULL;
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
-		errands[i] =
-			errand_start(host, run_check, &(Order){ &rows[i], chart }, CHECK_PATIENCE);
+		inquiries[i] =
+			inquiry_start(host, run_check, &(Order){ &rows[i], chart }, CHECK_PATIENCE);
 	json_t *report = json_pack("{s:b, s:[], s:[]}", "healthy", true, "checks", "findings");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
-		add_check(report, await_check(rows[i].name, errands[i]));
+		add_check(report, await_check(rows[i].name, inquiries[i]));
 	return report;
 }

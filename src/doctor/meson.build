@@ -11,8 +11,8 @@ doctor_sources = files(
   'check_sharing.c',
   'check_slurm.c',
   'doctor.c',
-  'errand.c',
   'hcl.c',
+  'inquiry.c',
   'service.c',
   'verdict.c',
 )
