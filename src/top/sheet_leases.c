@@ -217,6 +217,6 @@ const Sheet queue_sheet = {
 		{ "USER", COLUMN_TEXT, 8, 20 },
 		{ "GPUS", COLUMN_AMOUNT, 4, 4, 1 },
 		{ "WAITED", COLUMN_AMOUNT, 6, 8, 2 },
-		{ "REASON", COLUMN_PROSE, 16, ANY_WIDTH },
+		{ "REASON", COLUMN_PROSE, 14, ANY_WIDTH },
 	},
 };

@@ -122,5 +122,5 @@ const Sheet help_sheet = {
 	"Help",
 	"",
 	fill_help,
-	{ { "", COLUMN_TEXT, 15, 15 }, { "", COLUMN_WHOLE, 16, ANY_WIDTH } },
+	{ { "", COLUMN_TEXT, 15, 15 }, { "", COLUMN_WHOLE, 13, ANY_WIDTH } },
 };

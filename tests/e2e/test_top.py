@@ -151,6 +151,18 @@ def test_64_gpus_at_any_size(make_host):
     leave(terminal)
 
 
+def test_the_narrowest_screen_loses_no_words(four):
+    four.acquire("-n", "2")
+    four.waiter("-n", "3", user="bob")
+    terminal = top(four, 30, 24)
+    terminal.shows("Queue")
+    terminal.press("Tab", "Tab", "z")
+    terminal.shows("1 bob +2 of 4 GPUs$", "free; in use$", "by alice", without="Leases")
+    terminal.press("?")
+    terminal.shows("Go to the$", "next table,$", without="…")
+    leave(terminal)
+
+
 def test_every_vendor_and_what_is_unknown(make_host):
     terminal = top(make_host("mixed"), 120, 40)
     terminal.shows(
