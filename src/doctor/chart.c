@@ -59,7 +59,7 @@ static json_t *ask(Chart *chart, const char *operation, gint64 patience)
 
 	if (json_object_get(result, "gpus"))
 		return g_steal_pointer(&result);
-	text_set(&chart->daemon_trouble, error ? error->message : "it gives no status");
+	text_set(&chart->daemon_trouble, error ? error->message : NULL);
 	return NULL;
 }
 
@@ -85,7 +85,7 @@ static void consult_daemon(Chart *chart)
 		chart->status = ask(chart, "status", INQUIRY_PATIENCE);
 	}
 	if (!chart->status)
-		chart->daemon = DAEMON_SILENT;
+		chart->daemon = chart->daemon_trouble ? DAEMON_SILENT : DAEMON_REFUSES;
 }
 
 static json_t *try_policy(const Host *host, const void *file)

@@ -11,6 +11,7 @@ typedef enum {
 	DAEMON_BARRED,	/* we may not connect */
 	DAEMON_FOREIGN, /* it is another user's */
 	DAEMON_SILENT,
+	DAEMON_REFUSES, /* it is at work, and turns us away */
 	DAEMON_ANSWERS,
 } DaemonState;
 

@@ -118,6 +118,12 @@ void check_daemon(const Chart *chart, Verdict *verdict)
 	case DAEMON_SILENT:
 		report_silence(chart, verdict);
 		break;
+	case DAEMON_REFUSES:
+		verdict_find(
+			verdict, AILMENT(ERROR, "daemon-silent"), cure("gpuward status"),
+			"the daemon at %s turns you away, as when you have too many requests open; 'gpuward status' says why",
+			chart->socket);
+		break;
 	case DAEMON_ANSWERS:
 		report_presence(chart, verdict);
 	}

@@ -439,6 +439,17 @@ def test_daemon_down_under_systemd(usual, find):
     assert finding["cure"] == "sudo systemctl start gpuward"
 
 
+def test_daemon_silent_to_one_at_their_limit_is_not_to_be_killed(make_host, find):
+    host = make_host("two-m60", daemon=False)
+    host.start_daemon("prlimit", "--nofile=96")
+    host.acquire("-n", "2")
+    waiters = [host.waiter() for _ in range(96 // 8)]
+    assert find(host, user="alice")["cure"] == "gpuward status"
+    assert "reached the limit" in host.gpuward("status", status=1).stderr
+    waiters[0].kill()
+    until(lambda: not examine(host, user="alice")["findings"])
+
+
 def test_daemon_unreachable(host, find):
     Path(host.socket).chmod(0o600)
     run_cure(host, find(host, user="alice")["cure"], user="root")
