@@ -58,6 +58,10 @@ static bool read_since_until(const Arguments *arguments, time_t now, Date *perio
 	if ((arguments->until && !date_parse(arguments->until, now, &until, error)) ||
 	    (arguments->since && !date_parse(arguments->since, now, &since, error)))
 		return false;
+	/* From "1 Dec" until "31 Dec" does not end last year. */
+	if (until.end <= since.start && until.reach > 0 &&
+	    !date_parse(arguments->until, calendar_midnight(now, until.reach), &until, error))
+		return false;
 	period->end = until.end;
 	period->start =
 		arguments->since ? since.start : calendar_midnight(until.end - 1, 1 - USUAL_DAYS);

@@ -6,6 +6,7 @@
 #include "usage/calendar.h"
 
 enum { TM_YEAR_0 = 1900, FIRST_YEAR = 1970, WEEK_DAYS = 7, MONTHS = 12, MOST_AGO = 9999 };
+enum { HALF_A_YEAR = 182 }; /* days */
 
 typedef enum { DAY, WEEK, MONTH, YEAR } Unit;
 
@@ -13,6 +14,7 @@ typedef enum { DAY, WEEK, MONTH, YEAR } Unit;
 typedef struct {
 	struct tm first;
 	Unit unit;
+	int reach; /* as in a Date */
 } Days;
 
 static const char *const unit_names[] = { "day", "week", "month", "year" };
@@ -72,6 +74,7 @@ static const char *read_named(const char *text, time_t now, Days *days)
 		*days = days_around(now, DAY,
 				    (calendar_read(now).tm_wday - named.tm_wday + WEEK_DAYS) %
 					    WEEK_DAYS);
+		days->reach = WEEK_DAYS - 1;
 		return rest;
 	}
 	for (int back = 0; back <= 1; back++) {
@@ -105,9 +108,11 @@ static const char *read_written(const char *text, time_t now, Days *days)
 
 		if (!ends_a_date(rest) || !fits(form, text, &day))
 			continue;
-		if (!strstr(form->format, "%Y") && calendar_find(day) > now)
+		const bool recurs = !strstr(form->format, "%Y");
+
+		if (recurs && calendar_find(day) > now)
 			day.tm_year--;
-		*days = (Days){ day, form->unit };
+		*days = (Days){ day, form->unit, recurs ? HALF_A_YEAR : 0 };
 		return rest;
 	}
 	return NULL;
@@ -260,5 +265,6 @@ bool date_parse(const char *text, time_t now, Date *date, GError **error)
 			    "'%s' is not a date; write it like 2026-12-01, '2026-12-01 14:30', "
 			    "2026-12, yesterday or 7d",
 			    text);
+	date->reach = days.reach;
 	return true;
 }

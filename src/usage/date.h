@@ -8,7 +8,9 @@
 /* A day, a month or the like lasts until the next one starts. A moment ends as it starts. */
 typedef struct {
 	time_t start, end;
-	bool ago; /* it was given as a length of time before now */
+	bool ago;  /* it was given as a length of time before now */
+	int reach; /* if it recurs, as "monday" does: how many days ahead its next one may be meant
+		    */
 } Date;
 
 /* Fails with ERROR_INVALID. */

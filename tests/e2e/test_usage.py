@@ -267,6 +267,17 @@ def test_dates_that_go_by_the_present(host):
         assert since == expected(end - timedelta(seconds=1)), text
 
 
+def test_a_period_may_end_on_a_day_that_is_still_to_come(host):
+    today = datetime.utcnow()
+    coming = today + timedelta(2)
+    coming += timedelta(f"{coming:%m-%d}" == "02-29")
+    for end in f"{coming:%A}", f"{coming:%d %b}", f"{coming:%d %b} 9am":
+        period = "--since", f"{today:%F}", "--until", end
+        assert host.json("usage", *period, env={"TZ": "UTC"})["since"] == f"{today:%F}T00:00:00Z"
+    backwards = "--since", "3d", "--until", f"{today - timedelta(9):%d %b}"
+    assert not host.gpuward("usage", *backwards, status=2).stdout
+
+
 def test_what_is_no_period(host):
     for arguments, cause in [
         ("--since 01/02/2026", "'01/02/2026' is ambiguous; write 2026-02-01 or 2026-01-02"),
