@@ -63,8 +63,9 @@ static bool read_since_until(const Arguments *arguments, time_t now, Date *perio
 	    !date_parse(arguments->until, calendar_midnight(now, until.reach), &until, error))
 		return false;
 	period->end = until.end;
-	period->start =
-		arguments->since ? since.start : calendar_midnight(until.end - 1, 1 - USUAL_DAYS);
+	period->start = arguments->since
+				? since.start
+				: calendar_midnight(MIN(until.end - 1, now), 1 - USUAL_DAYS);
 	if (period->start < period->end || (period->start == now && until.start == now))
 		return true;
 	if (!arguments->until)

@@ -278,6 +278,12 @@ def test_a_period_may_end_on_a_day_that_is_still_to_come(host):
     assert not host.gpuward("usage", *backwards, status=2).stdout
 
 
+def test_the_usual_30_days_do_not_lie_in_the_future(host):
+    host.acquire()
+    until(lambda: held(host))
+    assert set(held(host, "--until", str(YEAR + 2))) == {"alice"}
+
+
 def test_what_is_no_period(host):
     for arguments, cause in [
         ("--since 01/02/2026", "'01/02/2026' is ambiguous; write 2026-02-01 or 2026-01-02"),
