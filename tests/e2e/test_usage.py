@@ -185,6 +185,16 @@ def test_open_leases_and_waits_count_until_now(host):
     finish(job)
 
 
+def test_a_lease_that_a_reboot_ends_counts_until_the_boot(host):
+    host.acquire()
+    host.kill_daemon()
+    with closing(sqlite3.connect(host.root / "state/ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE boot SET id = 'an earlier one'")
+        ledger.execute("UPDATE leases SET granted_at = ?1, asked_at = ?1", (moment("01-01 00:00"),))
+    host.start_daemon()
+    assert held(host, "--during", f"{YEAR}-01-01", env={"TZ": "UTC"}) == {"alice": 24}
+
+
 def test_use_comes_from_the_card_s_readings(make_host):
     host = make_host(host_of(nvidia(0, memory_bytes=1 << 30, busy_percent=40)))
     job = host.job(script="gpuward-sim-load 100M >/dev/null & read line; kill $!")
