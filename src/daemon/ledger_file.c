@@ -29,23 +29,36 @@ static bool set_aside(const Broker *broker, const char *path, GError **error)
 	return aside;
 }
 
+/* A daemon that has leases writes every few minutes, so the last write is about when the host went
+ * down. */
+static gint64 find_end_of_last_boot(const char *path)
+{
+	g_autofree char *log = g_strconcat(path, "-wal", NULL);
+	struct timespec uptime = { 0 };
+	struct stat file = { 0 }, recent = { 0 };
+
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	stat(path, &file);
+	stat(log, &recent);
+	return MIN(g_get_real_time() - uptime.tv_sec * SECOND,
+		   (MAX(file.st_mtim.tv_sec, recent.st_mtim.tv_sec) + 1) * SECOND);
+}
+
 Ledger *ledger_file_open(const Broker *broker, const char *state_dir, GError **error)
 {
 	g_autofree char *path = g_build_filename(state_dir, NAME, NULL);
 	g_autofree char *boot_id = host_boot_id(broker->host, error);
-	struct timespec uptime = { 0 };
+	const gint64 went_down = find_end_of_last_boot(path);
 	Ledger *ledger = NULL;
 
 	if (!boot_id)
 		return NULL;
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
 
 	/* It holds everyone's command lines. SQLite gives its other files the same mode. */
 	const mode_t usual = umask(0077);
 
 	if (!salvage_is_due(path) || set_aside(broker, path, error))
-		ledger = ledger_open(path, boot_id, g_get_real_time() - uptime.tv_sec * SECOND,
-				     error);
+		ledger = ledger_open(path, boot_id, went_down, error);
 	umask(usual);
 	return ledger;
 }

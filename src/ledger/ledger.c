@@ -13,7 +13,7 @@
  */
 #define UNSYNCED_PAGES 1000
 
-static bool enter_boot(Db *db, const char *boot_id, gint64 booted, GError **error)
+static bool enter_boot(Db *db, const char *boot_id, gint64 went_down, GError **error)
 {
 	if (db_number(db, "SELECT count(*) FROM boot WHERE id = ?", "s", boot_id))
 		return db_check(db, error);
@@ -21,7 +21,7 @@ static bool enter_boot(Db *db, const char *boot_id, gint64 booted, GError **erro
 	db_run(db,
 	       "UPDATE leases SET ended_at = max(granted_at, ?), end_reason = '" END_REBOOT "'"
 	       " WHERE id IN (SELECT lease FROM open_leases)",
-	       "I", booted);
+	       "I", went_down);
 	db_run(db, "UPDATE sqlite_sequence SET seq = seq + ? WHERE EXISTS (SELECT * FROM boot)",
 	       "u", UNSYNCED_PAGES);
 	db_script(db, "DELETE FROM open_leases; DELETE FROM jobs; DELETE FROM waiters;"
@@ -32,7 +32,7 @@ static bool enter_boot(Db *db, const char *boot_id, gint64 booted, GError **erro
 	return db_sync(db, error);
 }
 
-Ledger *ledger_open(const char *path, const char *boot_id, gint64 booted, GError **error)
+Ledger *ledger_open(const char *path, const char *boot_id, gint64 went_down, GError **error)
 {
 	g_autoptr(Db) db = db_open(path, error);
 
@@ -41,7 +41,7 @@ Ledger *ledger_open(const char *path, const char *boot_id, gint64 booted, GError
 	db_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
 		      "PRAGMA cache_size = -256;"
 		      "PRAGMA wal_autocheckpoint = " G_STRINGIFY(UNSYNCED_PAGES));
-	return enter_boot(db, boot_id, booted, error) ? g_steal_pointer(&db) : NULL;
+	return enter_boot(db, boot_id, went_down, error) ? g_steal_pointer(&db) : NULL;
 }
 
 void ledger_close(Ledger *ledger)

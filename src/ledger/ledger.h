@@ -15,8 +15,8 @@
 
 typedef Db Ledger;
 
-/* Opens or creates it, and closes the leases of any boot but `boot_id`, which began at `booted`. */
-Ledger *ledger_open(const char *path, const char *boot_id, gint64 booted, GError **error);
+/* Opens or creates it. The leases of any boot but `boot_id` end at `went_down`. */
+Ledger *ledger_open(const char *path, const char *boot_id, gint64 went_down, GError **error);
 void ledger_close(Ledger *ledger);
 
 /* A waiter, a lease or a ticket, with the process that asked for it. Whoever uses it takes it. */

@@ -11,8 +11,12 @@ def open_up(host):
     return host
 
 
+def nodes_of(probe):
+    return {node for node in opened(probe) if not node.startswith("/dev/char/")}
+
+
 def reachable(host, **options):
-    return {node for node in opened(host.probe(**options)) if not node.startswith("/dev/char/")}
+    return nodes_of(host.probe(**options))
 
 
 def all_nodes(host):

@@ -137,6 +137,8 @@ class Host:
         self.daemon.send_signal(signal.SIGCONT)
 
     def set_policy(self, text, **options):
+        if self.daemon and self.daemon.poll() is None:
+            self.ask(op="tickets")  # it listens before it has read the policy
         Path(self.env["GPUWARD_POLICY"]).write_text(textwrap.dedent(text))
         return self.daemon and self.gpuward("reload", user="root", **options)
 

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fence import all_nodes, open_up, reachable
+from fence import all_nodes, nodes_of, open_up, reachable
 from harness import CGROUPS, FENCE, PROBE, PYTHON, SHARED_NODES, cgroup_of, finish, opened, until
 from hosts import amd, card, host_of, nvidia
 from sharing import assert_all_is_stopped, cards, daemon_at, end, homes, load, policy, sharing_host
@@ -37,7 +37,7 @@ def display(number):
 
 def look(job, first=""):
     print(first, file=job.stdin, flush=True)
-    return opened(json.loads(job.stdout.readline()))
+    return nodes_of(json.loads(job.stdout.readline()))
 
 
 def prober(host, *request, **options):

@@ -6,6 +6,7 @@ import json
 import select
 import signal
 import socket
+import os
 import sqlite3
 import time
 from contextlib import closing
@@ -185,14 +186,16 @@ def test_open_leases_and_waits_count_until_now(host):
     finish(job)
 
 
-def test_a_lease_that_a_reboot_ends_counts_until_the_boot(host):
+def test_a_lease_that_a_reboot_ends_counts_until_the_host_went_down(host):
     host.acquire()
     host.kill_daemon()
     with closing(sqlite3.connect(host.root / "state/ledger.db")) as ledger, ledger:
         ledger.execute("UPDATE boot SET id = 'an earlier one'")
         ledger.execute("UPDATE leases SET granted_at = ?1, asked_at = ?1", (moment("01-01 00:00"),))
+    for file in (host.root / "state").iterdir():
+        os.utime(file, (0, moment("01-01 05:59") // 10**6 + 59))
     host.start_daemon()
-    assert held(host, "--during", f"{YEAR}-01-01", env={"TZ": "UTC"}) == {"alice": 24}
+    assert held(host, "--during", str(YEAR), env={"TZ": "UTC"}) == {"alice": 6}
 
 
 def test_use_comes_from_the_card_s_readings(make_host):
