@@ -6,6 +6,7 @@ import json
 import select
 import signal
 import socket
+import os
 import sqlite3
 import time
 from contextlib import closing
@@ -185,6 +186,18 @@ def test_open_leases_and_waits_count_until_now(host):
     finish(job)
 
 
+def test_a_lease_that_a_reboot_ends_counts_until_the_host_went_down(host):
+    host.acquire()
+    host.kill_daemon()
+    with closing(sqlite3.connect(host.root / "state/ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE boot SET id = 'an earlier one'")
+        ledger.execute("UPDATE leases SET granted_at = ?1, asked_at = ?1", (moment("01-01 00:00"),))
+    for file in (host.root / "state").iterdir():
+        os.utime(file, (0, moment("01-01 05:59") // 10**6 + 59))
+    host.start_daemon()
+    assert held(host, "--during", str(YEAR), env={"TZ": "UTC"}) == {"alice": 6}
+
+
 def test_use_comes_from_the_card_s_readings(make_host):
     host = make_host(host_of(nvidia(0, memory_bytes=1 << 30, busy_percent=40)))
     job = host.job(script="gpuward-sim-load 100M >/dev/null & read line; kill $!")
@@ -265,6 +278,23 @@ def test_dates_that_go_by_the_present(host):
         report = host.json("usage", "--since", text, env={"TZ": "UTC"})
         since, end = (datetime.fromisoformat(report[key][:-1]) for key in ("since", "until"))
         assert since == expected(end - timedelta(seconds=1)), text
+
+
+def test_a_period_may_end_on_a_day_that_is_still_to_come(host):
+    today = datetime.utcnow()
+    coming = today + timedelta(2)
+    coming += timedelta(f"{coming:%m-%d}" == "02-29")
+    for end in f"{coming:%A}", f"{coming:%d %b}", f"{coming:%d %b} 9am":
+        period = "--since", f"{today:%F}", "--until", end
+        assert host.json("usage", *period, env={"TZ": "UTC"})["since"] == f"{today:%F}T00:00:00Z"
+    backwards = "--since", "3d", "--until", f"{today - timedelta(9):%d %b}"
+    assert not host.gpuward("usage", *backwards, status=2).stdout
+
+
+def test_the_usual_30_days_do_not_lie_in_the_future(host):
+    host.acquire()
+    until(lambda: held(host))
+    assert set(held(host, "--until", str(YEAR + 2))) == {"alice"}
 
 
 def test_what_is_no_period(host):
