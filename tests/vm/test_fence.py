@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 import pytest
-from guest import FENCE, IMPORT_BOX, OPENABLE, RENDER_NODES, RUN_BOX
+from guest import FENCE, IMPORT_BOX, OPENABLE, POLICY, RENDER_NODES, RUN_BOX
 from machine import until
 
 LEAVE = "systemd-run --quiet --user --scope"
@@ -53,15 +53,15 @@ def test_an_exempt_user_passes(guest):
 def test_the_fence_holds_while_the_daemon_is_dead(fenced):
     login, job = fenced.login("alice"), fenced.job("alice")
     own = job.openable()
-    # The stop forestalls the restart, and the daemon gets no chance to tidy up.
-    fenced.run("systemctl kill --kill-whom main --signal STOP gpuward\n"
-               "systemctl stop --no-block gpuward\n"
-               "systemctl kill --kill-whom main --signal KILL gpuward || true\n"
-               "systemctl stop gpuward")
-    assert fenced.show("gpuward", "MainPID") == "0"
+    # With a wrong policy, no new daemon can raise the fence again.
+    fenced.write(POLICY, "fense: {}\n")
+    fenced.run(f"kill -KILL {fenced.show('gpuward', 'MainPID')}")
+    fenced.await_line("policy.yaml:1:1")
+    fenced.run("systemctl stop gpuward")
     assert (login.openable(), job.openable()) == ([], own)
     fenced.run("gpuward fence down")
     assert (login.openable(), job.openable()) == (RENDER_NODES, own)
+    fenced.write_policy(fence=FENCE)
     fenced.restart()
     assert (login.openable(), job.openable()) == ([], own)
 
