@@ -37,8 +37,11 @@ def test_it_compares_with_nvidia_smi(make_host, minor, status, line):
 
 
 @pytest.mark.slow
-def test_it_tries_sharing(make_host):
-    check = make_host("one-a10").popen("/run/source/tests/hardware", "--fault", user="root")
+def test_it_tries_strays_and_sharing(make_host):
+    spec = built_in("one-a10")
+    spec["devices"][0]["busy-percent"] = 0
+    check = make_host(spec).popen("/run/source/tests/hardware", "--fault", user="root")
     report, _ = check.communicate(timeout=150)
     assert check.returncode == 0, report
     assert "ok       no MPS daemon is left" in report and "ok       a faulted server" in report
+    assert "ok       it is adopted" in report and "ok       a lease at rest is idle" in report

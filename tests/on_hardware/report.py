@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 from readings import check_readings
 from shares import check_shares
+from use import check_use
 from verdicts import SIMULATED, Json, Report, run
 
 JOB = str(Path(__file__).with_name("job.py"))
@@ -116,6 +117,11 @@ def check_job(report: Report, lease: Json, gpus: list[Json]) -> None:
         check_cuda(report, name, gpu, json.loads(job.stdout))
 
 
+def suits_rig(gpu: Json) -> bool:
+    whole = gpu["vendor"] == "NVIDIA" and not gpu["parent"]
+    return whole and float(gpu["compute-capability"] or 0) >= 7
+
+
 def lease_each_free_gpu(report: Report, gpus: list[Json]) -> None:
     """Each lease is kept until the end, so that the next is of another GPU."""
     leases: list[Json] = []
@@ -131,7 +137,9 @@ def lease_each_free_gpu(report: Report, gpus: list[Json]) -> None:
             leases.append(json.loads(answer.stdout))
             check_job(report, leases[-1], gpus)
         held = {lease["gpus"][0]["id"] for lease in leases}
-        check_shares(report, [gpu for gpu in gpus if gpu["id"] in held], "--fault" in sys.argv)
+        cards = [gpu for gpu in gpus if gpu["id"] in held and suits_rig(gpu)]
+        check_use(report, cards)
+        check_shares(report, cards, "--fault" in sys.argv)
     finally:
         for lease in leases:
             run("gpuward", "release", lease["id"])
