@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -99,9 +101,9 @@ def test_a_directory_that_is_not_private_is_refused(host):
 
 def test_a_daemon_that_cannot_start_says_why(host):
     Path("/var/lib/gpuward").mkdir()
-    Path("/var/lib/gpuward/ledger.db").write_text("This is no database, and must not be lost.")
-    assert "not a database" in host.gpuward("run", "true", user="root", status=125).stderr
-    assert Path("/var/lib/gpuward/ledger.db").read_text().startswith("This is no")
+    with closing(sqlite3.connect("/var/lib/gpuward/ledger.db")) as ledger:
+        ledger.execute("PRAGMA user_version = 999")
+    assert "version 999" in host.gpuward("run", "true", user="root", status=125).stderr
 
 
 def leave_a_mark(host):

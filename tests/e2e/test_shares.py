@@ -22,7 +22,7 @@ def test_three_share_a_card_and_a_fourth_waits(make_host, mode):
     assert [job.seen["multiprocessors"] for job in jobs] == (
         [25, 50, 75] if mode == "mps" else [100] * 3
     )
-    until(lambda: host.leases()[-1]["gpus"][0]["memory-used-bytes"] == 100 << 20)
+    until(lambda: all(each["gpus"][0]["memory-used-bytes"] == 100 << 20 for each in host.leases()))
     leases = host.leases()
     assert [lease["gpus"][0]["memory-bytes"] / GIB for lease in leases] == [2, 5, 7]
     assert [lease["compute-percent"] for lease in leases] == [25, 50, 75]
