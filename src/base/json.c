@@ -100,6 +100,15 @@ GPtrArray *json_get_texts(const json_t *object, const char *key)
 	return texts;
 }
 
+json_t *json_index_by_id(const json_t *object, const char *key)
+{
+	json_t *index = json_object();
+
+	json_each(item, json_object_get(object, key))
+		json_object_set(index, json_get_text(item, "id"), item);
+	return index;
+}
+
 bool json_has_text(json_t *list, const char *text)
 {
 	json_each(item, list)

@@ -24,6 +24,9 @@ bool json_get_flag(const json_t *object, const char *key);
 /* Copies of the strings in a member that is a list. */
 GPtrArray *json_get_texts(const json_t *object, const char *key);
 
+/* The objects of a member that is a list, by their "id". */
+json_t *json_index_by_id(const json_t *object, const char *key);
+
 /* Whether a list has this string. */
 bool json_has_text(json_t *list, const char *text);
 

@@ -23,14 +23,6 @@ char *gpu_view_memory(gint64 used, gint64 total)
 	return used == UNKNOWN ? NULL : g_strconcat(part, "G", NULL);
 }
 
-const json_t *gpu_view_find(const json_t *listing, const char *id)
-{
-	json_each(gpu, json_object_get(listing, "gpus"))
-		if (text_same(json_get_text(gpu, "id"), id))
-			return gpu;
-	return NULL;
-}
-
 void gpu_view_add(Table *table, const json_t *gpu)
 {
 	const gint64 memory = json_get_number(gpu, "memory-bytes");

@@ -16,8 +16,5 @@ void gpu_view_add(Table *table, const json_t *gpu);
 /* "5.1/24G", or with an UNKNOWN total "5.1G". */
 char *gpu_view_memory(gint64 used, gint64 total);
 
-/* NULL if it is not there. */
-const json_t *gpu_view_find(const json_t *listing, const char *id);
-
 /* Prints the table, and below it what is wrong with any GPU. */
 void gpu_view_print(Table *table, const json_t *listing);

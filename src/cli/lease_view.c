@@ -27,12 +27,12 @@ static gint64 add_up(const json_t *lease, const char *key)
 	return sum;
 }
 
-static gint64 count_processes(const json_t *status, const json_t *lease)
+static gint64 count_processes(const json_t *gpus, const json_t *lease)
 {
 	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
 
 	json_each(own, json_object_get(lease, "gpus")) {
-		json_t *processes = json_object_get(gpu_view_find(status, json_get_text(own, "id")),
+		json_t *processes = json_object_get(json_object_get(gpus, json_get_text(own, "id")),
 						    "processes");
 
 		if (!json_is_array(processes))
@@ -62,6 +62,7 @@ void lease_view_print(const json_t *status)
 		{ 0 },
 	};
 	g_autoptr(Table) table = table_new(columns);
+	g_autoptr(json_t) gpus = json_index_by_id(status, "gpus");
 
 	json_each(lease, json_object_get(status, "leases")) {
 		const gint64 idle = json_get_number(lease, "idle-ms");
@@ -73,7 +74,7 @@ void lease_view_print(const json_t *status)
 		table_add_number(table, (gint64)json_array_size(json_object_get(lease, "gpus")));
 		table_take(table, gpu_view_memory(add_up(lease, "memory-used-bytes"),
 						  add_up(lease, "memory-bytes")));
-		table_add_number(table, count_processes(status, lease));
+		table_add_number(table, count_processes(gpus, lease));
 		table_take(table, output_time_since(json_get_text(lease, "since")));
 		table_take(table, idle == UNKNOWN ? NULL : duration_format(idle * MILLISECOND));
 		table_take(table, output_time_until(json_get_text(lease, "expires")));

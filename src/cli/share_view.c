@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/gpu_view.h"
+#include "cli/table.h"
 
 static char *format_size(const json_t *object, const char *key)
 {
@@ -57,6 +57,7 @@ static void print_shares(const json_t *status)
 					  { "HELD BY" },
 					  { 0 } };
 	g_autoptr(Table) table = table_new(columns);
+	g_autoptr(json_t) gpus = json_index_by_id(status, "gpus");
 	unsigned rows = 0;
 
 	json_each(lease, json_object_get(status, "leases")) {
@@ -71,7 +72,7 @@ static void print_shares(const json_t *status)
 			table_add(table, json_get_text(lease, "id"));
 			table_add_number(
 				table,
-				json_get_number(gpu_view_find(status, json_get_text(share, "id")),
+				json_get_number(json_object_get(gpus, json_get_text(share, "id")),
 						"index"));
 			table_take(table, format_size(share, "memory-used-bytes"));
 			table_take(table, format_size(share, "memory-bytes") ?: g_strdup("any"));

@@ -17,21 +17,14 @@ static const Usage usage = {
 		    "  gpuward status --json | jq -r '.leases[].user'",
 };
 
-static const json_t *find_lease(const json_t *status, const json_t *id)
-{
-	json_each(lease, json_object_get(status, "leases"))
-		if (json_equal(json_object_get(lease, "id"), id))
-			return lease;
-	return NULL;
-}
-
 /* One key of each lease on a GPU, with no value twice. */
-static char *list_holders(const json_t *status, const json_t *gpu, const char *key)
+static char *list_holders(const json_t *leases, const json_t *gpu, const char *key)
 {
 	g_autoptr(GPtrArray) values = g_ptr_array_new();
 
 	json_each(id, json_object_get(gpu, "leases")) {
-		const char *value = json_get_text(find_lease(status, id), key);
+		const char *value =
+			json_get_text(json_object_get(leases, json_string_value(id)), key);
 
 		if (value && !texts_have(values, value))
 			g_ptr_array_add(values, (char *)value);
@@ -48,10 +41,8 @@ static bool has_stray(const json_t *status, const json_t *gpu)
 	return false;
 }
 
-static void add_state(Table *table, const json_t *status, const json_t *gpu)
+static void add_state(Table *table, const json_t *status, const json_t *gpu, const json_t *lease)
 {
-	const json_t *lease = find_lease(status, json_array_get(json_object_get(gpu, "leases"), 0));
-
 	if (json_get_text(gpu, "health-reason"))
 		table_add_coloured(table, "failed", RED);
 	else if (json_get_flag(gpu, "drained"))
@@ -91,15 +82,18 @@ static void print_gpus(const json_t *status)
 		{ 0 },
 	};
 	g_autoptr(Table) table = table_new(columns);
+	g_autoptr(json_t) leases = json_index_by_id(status, "leases");
 
 	json_each(gpu, json_object_get(status, "gpus")) {
 		const json_t *readings = json_object_get(gpu, "readings");
+		const char *first =
+			json_string_value(json_array_get(json_object_get(gpu, "leases"), 0));
 
 		table_add_number(table, json_get_number(gpu, "index"));
 		table_add(table, json_get_text(gpu, "name") ?: json_get_text(gpu, "vendor"));
-		add_state(table, status, gpu);
-		table_take(table, list_holders(status, gpu, "id"));
-		table_take(table, list_holders(status, gpu, "user"));
+		add_state(table, status, gpu, json_object_get(leases, first));
+		table_take(table, list_holders(leases, gpu, "id"));
+		table_take(table, list_holders(leases, gpu, "user"));
 		table_take(table, format_reading(readings, "busy-percent", 1, "%"));
 		table_take(table, gpu_view_memory(json_get_number(readings, "memory-used-bytes"),
 						  json_get_number(gpu, "memory-bytes")));
@@ -121,6 +115,7 @@ static void print_strays(const json_t *status)
 		{ 0 },
 	};
 	g_autoptr(Table) table = table_new(columns);
+	g_autoptr(json_t) gpus = json_index_by_id(status, "gpus");
 
 	json_each(stray, json_object_get(status, "strays")) {
 		const gint64 bytes = json_get_number(stray, "memory-bytes");
@@ -128,7 +123,7 @@ static void print_strays(const json_t *status)
 		table_add_number(table, json_get_number(stray, "pid"));
 		table_add(table, json_get_text(stray, "user"));
 		table_add_number(table,
-				 json_get_number(gpu_view_find(status, json_get_text(stray, "gpu")),
+				 json_get_number(json_object_get(gpus, json_get_text(stray, "gpu")),
 						 "index"));
 		table_take(table, bytes == UNKNOWN ? NULL : size_format(bytes));
 		table_add(table, json_get_text(stray, "command"));
