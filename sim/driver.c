@@ -54,9 +54,10 @@ bool driver_add_use(const char *card, Use use)
 {
 	g_autofree char *path = driver_path(DRIVER_DIRECTORY "/use-%s-%d", card, use.pid);
 
-	return save(path, json_pack("{s:i, s:I, s:b, s:I}", "pid", use.pid, "bytes",
+	return save(path, json_pack("{s:i, s:I, s:b, s:I, s:I}", "pid", use.pid, "bytes",
 				    (json_int_t)use.bytes, "mps", use.through_mps, "instance",
-				    (json_int_t)use.instance));
+				    (json_int_t)use.instance, "compute-instance",
+				    (json_int_t)use.compute_instance));
 }
 
 /* A zombie has no program. */
@@ -82,7 +83,8 @@ GArray *driver_uses(const char *card)
 		g_autoptr(json_t) json = json_load_file(path, 0, NULL);
 		const Use use = { (pid_t)json_get_number(json, "pid"),
 				  json_get_number(json, "bytes"), json_get_flag(json, "mps"),
-				  json_get_number(json, "instance") };
+				  json_get_number(json, "instance"),
+				  json_get_number(json, "compute-instance") };
 
 		if (is_running(use.pid))
 			g_array_append_val(uses, use);

@@ -23,7 +23,7 @@ typedef struct {
 	pid_t pid;
 	gint64 bytes;
 	bool through_mps;
-	gint64 instance; /* MIG's, or UNKNOWN */
+	gint64 instance, compute_instance; /* MIG's, or UNKNOWN */
 } Use;
 
 /* It lasts as long as the process. */

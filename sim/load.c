@@ -32,6 +32,14 @@ static char *node_of(const SpecDevice *device)
 		       : driver_path("dev/dri/renderD%d", (int)device->render);
 }
 
+static const SpecPart *find_slice(const SpecDevice *card, const char *id)
+{
+	array_foreach(const SpecPart, part, card->parts)
+		if (id && text_same(part->id, id))
+			return part;
+	return NULL;
+}
+
 /* The GPUs that it can open, and under MPS of those the server's, in the order of CUDA's variable.
  */
 static GPtrArray *list_visible(const json_t *served)
@@ -53,7 +61,8 @@ static GPtrArray *list_visible(const json_t *served)
 	for (char **name = names; *name; name++)
 		for (unsigned i = 0; i < open->len; i++)
 			if (text_to_number(*name) == i ||
-			    text_same(*name, ((SpecDevice *)open->pdata[i])->id))
+			    text_same(*name, ((SpecDevice *)open->pdata[i])->id) ||
+			    find_slice(open->pdata[i], *name))
 				g_ptr_array_add(visible, open->pdata[i]);
 	return visible;
 }
@@ -116,6 +125,7 @@ static int take_from_nvidia(const Load *load)
 	const SpecDevice *card = load->device;
 	g_autoptr(GArray) uses = driver_uses(card->pci);
 	g_autofree char *own = cgroup_of(getpid());
+	const SpecPart *slice = find_slice(card, g_getenv("CUDA_VISIBLE_DEVICES"));
 	const gint64 cap = driver_setting(card->pci, own);
 	gint64 by_all = load->bytes + MAX(card->reserved_bytes, 0), by_cgroup = load->bytes;
 
@@ -133,8 +143,10 @@ static int take_from_nvidia(const Load *load)
 	    (card->memory_bytes != UNKNOWN && by_all > card->memory_bytes))
 		return CUDA_OUT_OF_MEMORY;
 	return show_descriptors(card, "pos:\t0\n") &&
-			       driver_add_use(card->pci, (Use){ getpid(), load->bytes,
-								load->mps >= 0, UNKNOWN })
+			       driver_add_use(card->pci,
+					      (Use){ getpid(), load->bytes, load->mps >= 0,
+						     slice ? slice->gpu_instance : UNKNOWN,
+						     slice ? slice->compute_instance : UNKNOWN })
 		       ? 0
 		       : CUDA_NO_DEVICE;
 }

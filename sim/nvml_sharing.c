@@ -23,7 +23,8 @@ static NvmlCode list_processes(const char *card, bool only_mps, unsigned *count,
 		const Use *use = &g_array_index(uses, Use, i);
 
 		if ((use->through_mps || !only_mps) && (*count)++ < room)
-			list[*count - 1] = (AbiProcess){ use->pid, use->bytes, use->instance };
+			list[*count - 1] = (AbiProcess){ use->pid, use->bytes, use->instance,
+							 use->compute_instance };
 	}
 	return code ?: *count > room ? CODE_INSUFFICIENT_SIZE : CODE_SUCCESS;
 }

@@ -36,8 +36,8 @@ typedef struct {
 	gint64 ordinal;		 /* its runtime's number for it, where that is not PCI order */
 
 	/* Of a MIG slice, a partition or an SR-IOV function: */
-	char *parent, *part_of; /* the card's id, and its address */
-	gint64 instance;	/* MIG's GPU instance */
+	char *parent, *part_of;		   /* the card's id, and its address */
+	gint64 instance, compute_instance; /* MIG's GPU instance, and the part of that */
 
 	/* For topology.h: */
 	char *location;	  /* the bridges above it, as sysfs nests them */

@@ -32,6 +32,15 @@ struct Watchdog {
 	Watch review;
 };
 
+/* Before Volta, all that MPS's clients take is the server's. */
+static bool can_meter(const Gpu *gpu, const Lease *lease)
+{
+	enum { VOLTA = 7 };
+
+	return gpu->metered && !(lease->seat && gpu->compute_capability &&
+				 g_ascii_strtod(gpu->compute_capability, NULL) < VOLTA);
+}
+
 bool watchdog_covers(const Watchdog *watchdog, const Lease *lease)
 {
 	const gint64 now = g_get_monotonic_time();
@@ -43,7 +52,8 @@ bool watchdog_covers(const Watchdog *watchdog, const Lease *lease)
 		const gint64 read_at = json_get_number(watchdog->read_at, gpu->id);
 
 		if (lease_has_cap_on(lease, gpu) &&
-		    (!gpu->metered || (read_at != UNKNOWN && (!read_at || read_at < now - STALE))))
+		    (!can_meter(gpu, lease) ||
+		     (read_at != UNKNOWN && (!read_at || read_at < now - STALE))))
 			return false;
 	}
 	return true;

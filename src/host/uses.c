@@ -28,6 +28,13 @@ static void add_use(json_t *uses, Use use)
 					      json_known(text_to_number(lease))));
 }
 
+/* The lists are the whole card's. */
+static bool is_on(const AbiProcess *process, const Gpu *gpu)
+{
+	return gpu->instance == UNKNOWN || (gpu->instance == process->gpu_instance &&
+					    gpu->compute_instance == process->compute_instance);
+}
+
 /* Drivers differ in which of the lists have MPS's clients. */
 json_t *uses_ask_nvml(const NvmlDevice *card, const Gpu *gpu)
 {
@@ -43,7 +50,7 @@ json_t *uses_ask_nvml(const NvmlDevice *card, const Gpu *gpu)
 			const AbiProcess *process = &g_array_index(processes, AbiProcess, i);
 			const bool blind = process->memory == ABI_NOT_AVAILABLE;
 
-			if (gpu->instance == UNKNOWN || gpu->instance == process->gpu_instance)
+			if (is_on(process, gpu))
 				add_use(uses, (Use){ process->pid, process->pid,
 						     blind ? UNKNOWN : (gint64)process->memory,
 						     UNKNOWN, blind });

@@ -256,3 +256,9 @@ def test_the_daemon_sleeps_again_after_the_last_share(make_host):
     end(job)
     children = f"/proc/{host.daemon.pid}/task/{host.daemon.pid}/children"
     until(lambda: host.daemon_sleeps_for_ever() and not open(children).read())
+
+
+@pytest.mark.parametrize("mode, held_by", [("mps", "cooperative"), ("time-slice", "watchdog")])
+def test_before_volta_no_watchdog_is_claimed_under_mps(make_host, mode, held_by):
+    host = sharing_host(make_host, policy(mode), cards(compute_capability="6.1"))
+    assert lease_of(host, host.job("--memory", "1G"))["enforcement"]["memory"] == held_by

@@ -314,3 +314,15 @@ def test_the_log_has_each_grant_refusal_and_end(host):
     assert (counters["grants"], counters["waits"][-1]["grants"]) == (1, 1)
     assert (counters["refusals"], counters["ends"]) == ({"busy": 1, "denied": 1}, {"released": 1})
     assert host.status("alice")["counters"] is None
+
+
+def test_a_job_is_no_stray_on_the_other_compute_instance_of_its_slice(make_host):
+    parts = [{"id": f"MIG-{n}", "gpu-instance": 1, "compute-instance": n} for n in (0, 2)]
+    host = make_host(host_of(nvidia(0, parts=parts)))
+    job = load(host, "--match", "id == MIG-2")
+    status = until(lambda: (found := host.status())["gpus"][1]["processes"] and found)
+    assert [[each["pid"] for each in gpu["processes"]] for gpu in status["gpus"]] == [
+        [],
+        [job.seen["pid"]],
+    ]
+    assert status["strays"] == []

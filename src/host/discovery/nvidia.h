@@ -9,7 +9,7 @@ void nvidia_query(Card *card);
 /* nvidia_nodes.c: the kernel module makes no device nodes, so each of these does if it may. */
 unsigned nvidia_major(const Scan *scan);
 void nvidia_add_card_nodes(Card *card, unsigned minor);
-void nvidia_add_slice_nodes(const Card *card, Gpu *slice, unsigned compute_instance);
+void nvidia_add_slice_nodes(const Card *card, Gpu *slice);
 
 /* The N of its /dev/nvidiaN, or UNKNOWN. */
 gint64 nvidia_minor(const Card *card);

@@ -102,7 +102,7 @@ static void add_capability(const Scan *scan, Gpu *slice, const char *directory, 
 }
 
 /* Never the capabilities "config" and "monitor", which are over every slice of every card. */
-void nvidia_add_slice_nodes(const Card *card, Gpu *slice, unsigned compute_instance)
+void nvidia_add_slice_nodes(const Card *card, Gpu *slice)
 {
 	/*
 	 * The driver's fixed numbering: 15 GPU instances a card, and 8 compute
@@ -114,9 +114,9 @@ void nvidia_add_slice_nodes(const Card *card, Gpu *slice, unsigned compute_insta
 	const gint64 usual = FIRST + PER_CARD * minor + PER_INSTANCE * slice->instance;
 	g_autofree char *outer = g_strdup_printf("proc/driver/nvidia/capabilities/gpu%d/mig/gi%d",
 						 (int)minor, (int)slice->instance);
-	g_autofree char *inner = g_strdup_printf("%s/ci%u", outer, compute_instance);
+	g_autofree char *inner = g_strdup_printf("%s/ci%d", outer, (int)slice->compute_instance);
 
 	g_ptr_array_add(slice->nodes, node_new(own->path, own->device));
 	add_capability(card->scan, slice, outer, usual);
-	add_capability(card->scan, slice, inner, usual + 1 + compute_instance);
+	add_capability(card->scan, slice, inner, usual + 1 + slice->compute_instance);
 }

@@ -88,20 +88,20 @@ static Gpu *read_slice(const Card *card, NvmlDevice *device)
 {
 	g_autoptr(Gpu) slice = gpu_new_part(card->gpu);
 	g_autofree char *id = nvml_text(device, "UUID");
-	const gint64 compute_instance = nvml_number(device, "ComputeInstanceId");
 
 	slice->instance = nvml_number(device, "GpuInstanceId");
-	if (!id || slice->instance == UNKNOWN || compute_instance == UNKNOWN)
+	slice->compute_instance = nvml_number(device, "ComputeInstanceId");
+	if (!id || slice->instance == UNKNOWN || slice->compute_instance == UNKNOWN)
 		return NULL;
 	/* Drivers before 470 give the card's UUID, and CUDA then takes this form. */
 	g_free(slice->id);
 	slice->id = g_str_has_prefix(id, "MIG-")
 			    ? g_steal_pointer(&id)
 			    : g_strdup_printf("MIG-%s/%d/%d", card->gpu->id, (int)slice->instance,
-					      (int)compute_instance);
+					      (int)slice->compute_instance);
 	read_text(device, "Name", &slice->name);
 	slice->memory_bytes = nvml_memory(device);
-	nvidia_add_slice_nodes(card, slice, compute_instance);
+	nvidia_add_slice_nodes(card, slice);
 	return g_steal_pointer(&slice);
 }
 
