@@ -12,6 +12,7 @@ suites = {
   'queue_random': core,
   'succession': core,
   'topology': core,
+  'watch': base,
 }
 
 # This one is checked against the kernel's own layouts, which libdrm ships.

@@ -1,18 +1,19 @@
 /*
- * Wake-ups from the main loop. A Watch belongs to whatever it calls back, starts out zeroed, and is
- * cleared before that goes away or its descriptor is closed. Setting one replaces what it was.
+ * Wake-ups from the main loop. A Watch belongs to whatever it calls back, starts out zeroed, stays
+ * in its place, and is cleared before that goes away or its descriptor is closed. Setting one
+ * replaces what it was.
  */
 #pragma once
 
 #include <glib.h>
 
 typedef struct {
-	GSource *source;
+	struct Wakeup *wakeup;
 } Watch;
 
 typedef void (*Callback)(void *data);
 
-/* Calls back for as long as the condition holds. */
+/* Calls back for as long as the condition holds, or the descriptor has hung up or failed. */
 void watch_fd(Watch *watch, int fd, GIOCondition condition, Callback callback, void *data);
 
 /* Calls back once, at a time of the monotonic clock; at FOREVER, never. */

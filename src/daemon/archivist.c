@@ -96,7 +96,6 @@ static void go_on(Archivist *archivist)
 	if (archivist->folding.done && !archivist->askers.head)
 		return;
 	watch_time(&archivist->step, 0, on_step, archivist);
-	g_source_set_priority(archivist->step.source, G_PRIORITY_LOW);
 }
 
 static void on_step(void *data)

@@ -22,6 +22,7 @@ typedef struct {
 	Now since;
 	Warning warning;
 	bool seen; /* in the latest reading */
+	bool ended;
 	Watch exit, kill;
 } Stray;
 
@@ -140,13 +141,14 @@ static void judge(Stray *stray, const Gpu *gpu)
 	const Patience *patience = &stray->strays->broker->policy->strays;
 	const gint64 now = g_get_monotonic_time();
 
-	if (patience->warn_after == FOREVER || stray->kill.source || !may_be_ended(stray, gpu))
+	if (patience->warn_after == FOREVER || stray->ended || !may_be_ended(stray, gpu))
 		return;
 	if (patience_calls_for_warning(patience, &stray->warning, now - stray->since.monotonic)) {
 		warn(stray, gpu, patience);
 	} else if (patience_is_over(patience, &stray->warning, now)) {
 		say("stray process %d of %s is ended", stray->occupant->id.pid,
 		    stray->occupant->user->name);
+		stray->ended = true;
 		process_signal(stray->process, SIGTERM);
 		watch_time(&stray->kill, now + LEASE_RELEASE_GRACE, on_grace_over, stray);
 	}

@@ -201,7 +201,7 @@ void survey_set_vigilant(Survey *survey, bool vigilant)
 	if (!vigilant) {
 		watch_clear(&survey->nodes);
 		watch_clear(&survey->uevents);
-	} else if (!survey->nodes.source) {
+	} else if (!survey->nodes.wakeup) {
 		watch_fd(&survey->nodes, survey->changes->nodes_fd, G_IO_IN, on_sign, survey);
 		watch_fd(&survey->uevents, survey->changes->uevents_fd, G_IO_IN | G_IO_ERR, on_sign,
 			 survey);
