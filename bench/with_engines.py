@@ -1,6 +1,7 @@
 """The benchmarks that need real engines, which they start as the tests do."""
 # mypy: allow-untyped-calls
 
+import shutil
 import statistics
 import sys
 import time
@@ -32,8 +33,14 @@ def measure_slurm(host: Host) -> None:
 
 def measure_container(engine: Engine) -> None:
     install_toolkit(engine.host)
-    bare = [*engine.program, "run", "--rm", "--network=none", IMAGE, "true"]
-    commands = [bare, ["gpuward", "container", "--", *bare]]
+    run = ["run", "--rm", "--network=none", IMAGE, "true"]
+    # Left alone, Podman would take another runc than gpuward-runtime, which goes by the PATH.
+    runc = shutil.which("runc", path=engine.options["env"]["PATH"])
+    own = [f"--runtime={runc}"] if isinstance(engine, Podman) else []
+    commands = [
+        [*engine.program, *own, *run],
+        ["gpuward", "container", "--", *engine.program, *run],
+    ]
     samples: list[list[float]] = [[] for _ in commands]
     for _ in range(2 * ROUNDS):
         for command, times in zip(commands, samples):

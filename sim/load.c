@@ -142,13 +142,13 @@ static int take_from_nvidia(const Load *load)
 	    (cap != UNKNOWN && by_cgroup > cap) ||
 	    (card->memory_bytes != UNKNOWN && by_all > card->memory_bytes))
 		return CUDA_OUT_OF_MEMORY;
-	return show_descriptors(card, "pos:\t0\n") &&
-			       driver_add_use(card->pci,
-					      (Use){ getpid(), load->bytes, load->mps >= 0,
-						     slice ? slice->gpu_instance : UNKNOWN,
-						     slice ? slice->compute_instance : UNKNOWN })
-		       ? 0
-		       : CUDA_NO_DEVICE;
+	/* This fails where a load in another container has the same pid. */
+	show_descriptors(card, "pos:\t0\n");
+	const Use use = { getpid(), load->bytes, load->mps >= 0,
+			  slice ? slice->gpu_instance : UNKNOWN,
+			  slice ? slice->compute_instance : UNKNOWN };
+
+	return driver_add_use(card->pci, use) ? 0 : CUDA_NO_DEVICE;
 }
 
 static int take_from_drm(const Load *load)

@@ -96,6 +96,9 @@ static void start_hub(void)
 	hub.by_fd = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
 	hub.timers = g_sequence_new(NULL);
 	g_source_add_poll(source, &hub.epoll);
+	/* Or GLib would take the descriptor out for each dispatch, and wake itself to put it back.
+	 */
+	g_source_set_can_recurse(source, TRUE);
 	g_source_attach(source, NULL);
 }
 
