@@ -23,16 +23,14 @@ void policy_file_free(PolicyFile *file)
 Policy *policy_file_load(const PolicyFile *file, const Host *host, const char *hostname,
 			 GError **error)
 {
-	autofd int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+	g_autoptr(GString) bytes = file_load(file->path, YAML_MAX_BYTES + 1, error);
 
-	if (fd < 0 && errno == ENOENT && !file->required)
+	if (!bytes && errno == ENOENT && !file->required) {
+		g_clear_error(error);
 		return policy_new();
-	g_autoptr(GString) bytes = fd < 0 ? NULL : fd_read_some(fd, YAML_MAX_BYTES + 1);
-
-	if (!bytes) {
-		fail_errno(error, "cannot read %s", file->path);
-		return NULL;
 	}
+	if (!bytes)
+		return NULL;
 	g_autofree char *own = host_name(host);
 
 	return policy_parse(file->path, bytes->str, bytes->len, hostname ?: own, error);
