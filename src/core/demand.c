@@ -67,14 +67,15 @@ static char *make_key(const GPtrArray *labels, const Request *request, const Pol
 	return g_string_free(key, FALSE);
 }
 
-/* If those GPUs that count were free. */
-static unsigned capacity_where(const Placement *placement, const Pool *pool,
-			       bool (*counts)(const Gpu *gpu))
+typedef enum { IN_SERVICE, MAY_RETURN } Fitness;
+
+/* If the GPUs that are so fit were free. */
+static unsigned capacity_where(const Placement *placement, const Pool *pool, Fitness fitness)
 {
 	g_auto(Rooms) rooms = rooms_new(placement, pool, placement->portion.count);
 
 	array_foreach(Gpu, gpu, placement->gpus)
-		if (counts(gpu))
+		if (fitness == IN_SERVICE ? pool_in_service(pool, gpu) : gpu_may_return(gpu))
 			rooms_add(&rooms, gpu, WITH_NO_LEASES);
 	return rooms_capacity(&rooms);
 }
@@ -121,7 +122,7 @@ static char *describe_delegated(const Placement *placement, const GPtrArray *own
 /* Why fewer of `own` will do than there are, or NULL. */
 static char *describe_narrowing(const Placement *placement, const Pool *pool, const GPtrArray *own)
 {
-	const unsigned most = capacity_where(placement, pool, gpu_may_return);
+	const unsigned most = capacity_where(placement, pool, MAY_RETURN);
 	g_autoptr(GPtrArray) working = g_ptr_array_new();
 
 	array_foreach(Gpu, gpu, placement->gpus)
@@ -192,10 +193,10 @@ static Demand *demand_new(GPtrArray *labels, const Wish *wish, const Policy *pol
 	g_autoptr(Placement) placement =
 		placement_new(labels, wish->request, policy, pool->inventory);
 	const gint64 quota = placement->portion.quota, affordable = quota / heaviest(placement, 0);
-	const unsigned in_service = capacity_where(placement, pool, gpu_in_service);
+	const unsigned in_service = capacity_where(placement, pool, IN_SERVICE);
 	const unsigned count = wish->request->count ?: MAX(MIN(in_service, affordable), 1);
 
-	if (count > capacity_where(placement, pool, gpu_may_return)) {
+	if (count > capacity_where(placement, pool, MAY_RETURN)) {
 		fail_as_impossible(placement, wish, pool, error);
 		return NULL;
 	}

@@ -189,11 +189,6 @@ bool gpu_is_shareable(const Gpu *gpu)
 	return gpu->sharing && !gpu->ineligible;
 }
 
-bool gpu_in_service(const Gpu *gpu)
-{
-	return !gpu_trouble(gpu) && !gpu->drained;
-}
-
 bool gpu_may_return(const Gpu *gpu)
 {
 	return !gpu->past_fault && (!gpu->fault || gpu->silent);

@@ -92,8 +92,7 @@ const char *gpu_model(const Gpu *gpu);
 /* Why it has failed, or NULL. */
 const char *gpu_trouble(const Gpu *gpu);
 
-/* Whether it can be granted now; and whether it can be without a repair. */
-bool gpu_in_service(const Gpu *gpu);
+/* Whether it can be granted, now or later, without a repair. */
 bool gpu_may_return(const Gpu *gpu);
 
 /* Whether it is delegated, and not to that kind of holder. */

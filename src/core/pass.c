@@ -26,7 +26,7 @@ Pass pass_begin(const Queue *queue, gint64 now)
 	array_foreach(Gpu, gpu, queue->pool->inventory->gpus) {
 		const Lease *lease = pool_holder(queue->pool, gpu);
 
-		if ((!lease || lease->shares) && gpu_in_service(gpu) &&
+		if ((!lease || lease->shares) && pool_in_service(queue->pool, gpu) &&
 		    !pool_keeps(queue->pool, gpu))
 			g_array_append_vals(pass.free, &(FreeGpu){ .gpu = gpu }, 1);
 	}
@@ -132,7 +132,7 @@ static bool is_behind_services(const Pass *pass, const Demand *demand)
 	g_auto(Rooms) rooms = no_rooms(pass, demand);
 
 	array_foreach(Gpu, gpu, demand->placement->gpus)
-		if (gpu_in_service(gpu))
+		if (pool_in_service(pass->queue->pool, gpu))
 			rooms_add(&rooms, gpu, demand->hold.services_until);
 	return !rooms_suffice(&rooms);
 }
@@ -174,7 +174,7 @@ static gint64 latest_start(const Pass *pass, const Demand *demand)
 	array_foreach(Gpu, gpu, demand->placement->gpus) {
 		const Vacancy vacancy = vacancy_of(pass, demand, gpu, NULL);
 
-		if (vacancy.when != FOREVER && gpu_in_service(gpu))
+		if (vacancy.when != FOREVER && pool_in_service(pass->queue->pool, gpu))
 			g_array_append_val(timed, vacancy);
 	}
 	g_array_sort(timed, soonest_first);

@@ -75,3 +75,13 @@ bool pool_keeps(const Pool *pool, const Gpu *gpu)
 			return true;
 	return false;
 }
+
+bool pool_drains(const Pool *pool, const Gpu *gpu)
+{
+	return gpu->drained && !pool->drains_lifted;
+}
+
+bool pool_in_service(const Pool *pool, const Gpu *gpu)
+{
+	return !gpu_trouble(gpu) && !pool_drains(pool, gpu);
+}

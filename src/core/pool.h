@@ -9,6 +9,7 @@ typedef struct {
 	GPtrArray *leases;   /* Lease, oldest first; not owned */
 	GHashTable *holders; /* each Gpu to its leases */
 	GPtrArray *kept;     /* GpuRef, not owned: granted to nobody for a moment */
+	bool drains_lifted;  /* in a trial for a task that has its GPUs already */
 } Pool;
 
 /* A pool starts with no GPUs. */
@@ -27,3 +28,7 @@ const GPtrArray *pool_holders(const Pool *pool, const Gpu *gpu);
 const Lease *pool_holder(const Pool *pool, const Gpu *gpu);
 
 bool pool_keeps(const Pool *pool, const Gpu *gpu);
+bool pool_drains(const Pool *pool, const Gpu *gpu);
+
+/* Whether it has neither failed nor been drained. */
+bool pool_in_service(const Pool *pool, const Gpu *gpu);

@@ -38,13 +38,13 @@ static void describe_use(GString *text, const Pool *pool, const Demand *demand)
 		if (!gpu_may_return(gpu))
 			continue;
 		const char *objection =
-			gpu_in_service(gpu) ? rooms_add(&rooms, gpu, WITH_ALL_LEASES) : NULL;
+			pool_in_service(pool, gpu) ? rooms_add(&rooms, gpu, WITH_ALL_LEASES) : NULL;
 
 		if (shared && objection && !example)
 			example = g_strdup_printf(" (GPU %u: %s)", gpu->index, objection);
 		usable++;
-		drained += gpu->drained;
-		silent += !gpu_in_service(gpu) && !gpu->drained;
+		drained += pool_drains(pool, gpu);
+		silent += !pool_in_service(pool, gpu) && !pool_drains(pool, gpu);
 		array_foreach(Lease, lease, pool_holders(pool, gpu))
 			if (!g_ptr_array_find(leases, lease, NULL))
 				g_ptr_array_add(leases, lease);
@@ -181,7 +181,7 @@ static GPtrArray *list_gpus(const Pool *pool, const Lease *lease)
 	GPtrArray *gpus = g_ptr_array_new();
 
 	array_foreach(Gpu, gpu, pool->inventory->gpus)
-		if (lease_covers(lease, gpu) && gpu_in_service(gpu))
+		if (lease_covers(lease, gpu) && pool_in_service(pool, gpu))
 			g_ptr_array_add(gpus, gpu);
 	return gpus;
 }

@@ -49,13 +49,16 @@ static void copy_holds(const Pass *real, const GPtrArray *old, const Wish *wish,
 static Lease *place(Queue *trial, const Pass *real, const GPtrArray *old, Request *request, Now now,
 		    GError **error)
 {
+	const bool running = request->assignment && request->assignment->running;
+
+	trial->pool->drains_lifted = running;
 	if (!queue_add(trial, request, error))
 		return NULL;
 	const Wish *wish = g_hash_table_lookup(trial->wishes, request);
 	g_auto(Pass) pass = pass_begin(trial, now.monotonic);
 	const bool fits_alone = pass_admits(&pass, wish);
 
-	if (!request->assignment || !request->assignment->running)
+	if (!running)
 		copy_holds(real, old, wish, &pass);
 	if (!pass_admits(&pass, wish)) {
 		g_autofree char *reason =

@@ -1,28 +1,20 @@
 #include "daemon/assign.h"
 
 #include "base/array.h"
-#include "base/text.h"
 #include "core/succession.h"
 #include "daemon/op.h"
 
 Holding *assign(Broker *broker, Request *request, const GPtrArray *old, bool running,
 		GError **error)
 {
-	g_autoptr(GPtrArray) requests = array_new(request_free), drained = g_ptr_array_new();
+	g_autoptr(GPtrArray) requests = array_new(request_free);
 	const Request *culprit = NULL;
 
 	g_ptr_array_add(requests, request);
 	request->assignment->running = running;
-	array_foreach(Gpu, gpu, broker->pool->inventory->gpus)
-		if (running && gpu->drained && texts_have(request->assignment->gpus, gpu->id))
-			g_ptr_array_add(drained, gpu);
-	array_foreach(Gpu, gpu, drained)
-		gpu->drained = false;
 	g_autoptr(GPtrArray) leases =
 		succession_plan(broker->queue, old, NULL, requests, now_read(), &culprit, error);
 
-	array_foreach(Gpu, gpu, drained)
-		gpu->drained = true;
 	if (!leases)
 		journal_refusal(broker->journal, request, *error);
 	if (!leases || !op_end_leases(broker, old, error))

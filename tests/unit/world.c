@@ -46,7 +46,7 @@ Lease *world_grant(World *world)
 	if (!request)
 		return NULL;
 	array_foreach(const Gpu, gpu, gpus)
-		g_assert_true(gpu_in_service(gpu) &&
+		g_assert_true(!gpu_trouble(gpu) && !gpu->drained &&
 			      (request->shared || !pool_holder(world->pool, gpu)));
 	Lease *lease = queue_grant(world->queue, request, gpus, (Now){ 0, world->now });
 
