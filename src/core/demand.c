@@ -270,6 +270,13 @@ bool wish_is_over_quota(const Wish *wish)
 					wish->tenant->max_gpus * WHOLE_GPU);
 }
 
+bool wish_shares_quota(const Wish *wish, const Request *other)
+{
+	return g_strcmp0(wish->request->tenant, other->tenant) == 0 &&
+	       (!wish_is_over_user_quota(wish) ||
+		g_str_equal(wish->request->user->name, other->user->name));
+}
+
 /* To two decimals, and rounded up, so that a little never shows as nothing. */
 static double in_gpus(gint64 weight)
 {

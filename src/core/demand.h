@@ -54,3 +54,6 @@ GHashTable *demands_new(void);
 char *wish_describe_quota(const Wish *wish);
 bool wish_is_over_quota(const Wish *wish);
 bool wish_is_over_user_quota(const Wish *wish);
+
+/* Whether the other counts against the quota that the wish is over. */
+bool wish_shares_quota(const Wish *wish, const Request *other);

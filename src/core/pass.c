@@ -80,18 +80,11 @@ static bool fits(const Pass *pass, Demand *demand, gint64 time)
 	return false;
 }
 
-static bool shares_quota(const Wish *holder, const Request *other)
-{
-	return g_strcmp0(holder->request->tenant, other->tenant) == 0 &&
-	       (!wish_is_over_user_quota(holder) ||
-		g_str_equal(holder->request->user->name, other->user->name));
-}
-
 const Wish *pass_quota_hindrance(const Pass *pass, const Wish *wish)
 {
 	const Wish *holder = pass->quota_holder;
 
-	return holder && shares_quota(holder, wish->request) &&
+	return holder && wish_shares_quota(holder, wish->request) &&
 			       wish->time > holder->hold.until - pass->now
 		       ? holder
 		       : NULL;
@@ -215,7 +208,8 @@ static bool quota_is_behind_services(const Pass *pass, const Wish *wish)
 	for (unsigned i = 0; wish->hold.lapses && i < pass->queue->pool->leases->len; i++) {
 		const Lease *lease = pass->queue->pool->leases->pdata[i];
 
-		if (lease->id <= wish->hold.services_until && shares_quota(wish, lease->request))
+		if (lease->id <= wish->hold.services_until &&
+		    wish_shares_quota(wish, lease->request))
 			held += lease_weight(lease);
 	}
 	return held + wish->demand->weight > WHOLE_GPU * (wish_is_over_user_quota(wish)
@@ -238,7 +232,7 @@ static void hold_quota(Pass *pass, Wish *wish)
 	if (pass->decides)
 		wish->hold.until = end_of_hold(pass, &wish->hold);
 	if (wish->hold.until > pass->now &&
-	    !(pass->quota_holder && shares_quota(pass->quota_holder, wish->request))) {
+	    !(pass->quota_holder && wish_shares_quota(pass->quota_holder, wish->request))) {
 		pass->quota_holder = wish;
 		pass->quota_wakeup = MIN(pass->quota_wakeup, wish->hold.until);
 	}

@@ -186,16 +186,6 @@ static GPtrArray *list_gpus(const Pool *pool, const Lease *lease)
 	return gpus;
 }
 
-static bool quota_would_allow(const Wish *wish, const Request *ended)
-{
-	const bool same_tenant = text_same(wish->request->tenant, ended->tenant);
-
-	if (!wish_is_over_quota(wish))
-		return true;
-	return same_tenant && (!wish_is_over_user_quota(wish) ||
-			       g_str_equal(wish->request->user->name, ended->user->name));
-}
-
 bool queue_wants(const Queue *queue, const Lease *lease, gint64 asked_at)
 {
 	g_autoptr(GPtrArray) gpus = list_gpus(queue->pool, lease);
@@ -207,7 +197,8 @@ bool queue_wants(const Queue *queue, const Lease *lease, gint64 asked_at)
 		const Wish *wish = value;
 
 		if (wish->request->asked_at < asked_at && !wish->demand->stalled &&
-		    quota_would_allow(wish, lease->request) && wants_any(wish, gpus))
+		    (!wish_is_over_quota(wish) || wish_shares_quota(wish, lease->request)) &&
+		    wants_any(wish, gpus))
 			return true;
 	}
 	return false;
