@@ -203,6 +203,7 @@ daemon_sources = files(
   'daemon/health.c',
   'daemon/helper.c',
   'daemon/holding.c',
+  'daemon/holding_grant.c',
   'daemon/holding_search.c',
   'daemon/idlers.c',
   'daemon/interlude.c',

@@ -38,6 +38,13 @@ static bool check_user(const Lease *lease, uid_t uid, GError **error)
 		    lease->id, request_runner(lease->request)->name);
 }
 
+static json_t *grant_to(Holding *holding, const Caller *caller, GError **error)
+{
+	g_autoptr(Grant) grant = holding_grant(holding, caller, error);
+
+	return grant ? holding_describe_grant(holding, grant, caller) : NULL;
+}
+
 /* `known` is NULL after a wait, in which the caller may have been moved to other limits. */
 static json_t *put_into_effect(const Delivery *delivery, Holding *holding, const Caller *known,
 			       GError **error)
@@ -49,13 +56,13 @@ static json_t *put_into_effect(const Delivery *delivery, Holding *holding, const
 	if (lease->request->assignment)
 		return outfit_task(delivery->broker, holding, error);
 	if (delivery->kind == DELIVER_NEW_LEASE && lease->request->holder != HOLDER_PROCESS)
-		return holding_grant(holding, NULL, error);
+		return grant_to(holding, NULL, error);
 	if (!check_user(lease, connection_uid(delivery->connection), error))
 		return NULL;
 	g_autoptr(Caller) anew =
 		known ? NULL : caller_new(delivery->broker, delivery->connection, error);
 
-	return known || anew ? holding_grant(holding, known ?: anew, error) : NULL;
+	return known || anew ? grant_to(holding, known ?: anew, error) : NULL;
 }
 
 /* Whether it can be answered. */

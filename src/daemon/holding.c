@@ -109,7 +109,7 @@ static void note_enforcement(Holding *holding)
 		holding->jobs->len == 1 && ((Job *)holding->jobs->pdata[0])->limited;
 }
 
-static void add_job(Holding *holding, Job *job)
+void holding_add_job(Holding *holding, Job *job)
 {
 	g_ptr_array_add(holding->jobs, job);
 	job_watch(job, on_change, holding);
@@ -140,12 +140,17 @@ bool holding_restore(Broker *broker, Entry *entry, GError **error)
 				       process_find(entry->asker));
 
 	array_foreach(JobRecord, record, records)
-		add_job(holding, job_restore(broker, holding->lease, record));
+		holding_add_job(holding, job_restore(broker, holding->lease, record));
 	supervisor_add(broker->supervisor, holding->lease, records->len > 0 || !entry->asker.pid);
 	/* The last daemon may have died while MPS kept it from sending this. */
 	if (holding->lease->seat && holding->lease->end_reason)
 		eviction_signal(&holding->eviction, SIGTERM);
 	return true;
+}
+
+Broker *holding_broker(const Holding *holding)
+{
+	return holding->broker;
 }
 
 Lease *holding_lease(const Holding *holding)
@@ -185,80 +190,6 @@ void holding_tell(Holding *holding, const char *format, ...)
 		job_tell(job, line);
 }
 
-static json_t *describe_grant(const Holding *holding, const Grant *grant, const Caller *caller)
-{
-	const Lease *lease = holding->lease;
-	const Person *user = lease->request->user;
-	const char *unconfined = holding->broker->unconfined;
-	json_t *result = grant_to_json(grant), *warnings = json_array();
-
-	if (caller && unconfined)
-		json_array_append_new(
-			warnings,
-			json_sprintf("not confined, only variables are set: %s", unconfined));
-	if (lease_is_capped(lease) && !watchdog_covers(holding->broker->watchdog, lease))
-		json_array_append_new(
-			warnings,
-			json_string(
-				"the driver does not tell what each process uses, so no watchdog holds this share to its memory"));
-	if (caller && !lease->request->by_launcher && lease->seat &&
-	    lease->seat->uid != MPS_EVERYONE && user->uid != NO_ACCOUNT &&
-	    user->uid != lease->seat->uid)
-		json_array_append_new(
-			warnings,
-			json_text_take(g_strdup_printf(
-				"this share's MPS server is %s's, and a process that becomes %s runs outside it; for that, use 'acquire' and let them 'run --lease'",
-				lease->request->asker->name, user->name)));
-	if (!caller && lease->request->holder == HOLDER_TIMED &&
-	    gate_is_shut(holding->broker->gate))
-		json_array_append_new(
-			warnings,
-			json_sprintf(
-				"this host has a fence, so its GPUs open only under 'gpuward run --lease " LEASE_ID
-				"'",
-				lease->id));
-	strays_warn(holding->broker->strays, lease, warnings);
-	json_object_set_new(result, "warnings", warnings);
-	return result;
-}
-
-static Grant *open_up(const Holding *holding, bool confined, GError **error)
-{
-	const Broker *broker = holding->broker;
-	const Lease *lease = holding->lease;
-	g_autoptr(Grant) grant = grant_new(lease, broker->pool->inventory, confined);
-
-	if (lease->end_reason)
-		fail(error, ERROR_ENDED, "lease " LEASE_ID " is ending (%s)", lease->id,
-		     lease->end_reason);
-	else if (grant_is_whole(lease, broker->pool->inventory, error) &&
-		 access_grant(broker, lease, grant, error))
-		return g_steal_pointer(&grant);
-	return NULL;
-}
-
-json_t *holding_grant(Holding *holding, const Caller *caller, GError **error)
-{
-	Broker *broker = holding->broker;
-	const Lease *lease = holding->lease;
-	g_autoptr(Grant) grant = open_up(holding, caller && !broker->unconfined, error);
-
-	if (!grant)
-		return NULL;
-	if (caller && !holding_has_inside(holding, caller)) {
-		Job *job = job_start(broker, lease, caller, grant, error);
-
-		if (!job)
-			return NULL;
-		add_job(holding, job);
-		job_limit(job);
-		if (lease->request->holder == HOLDER_LAUNCHED &&
-		    !holding_tie(holding, caller->process, false, error))
-			return NULL;
-	}
-	return describe_grant(holding, grant, caller);
-}
-
 bool holding_tie(Holding *holding, Process *process, bool firmly, GError **error)
 {
 	if (holding->firm && holding->asker && !firmly)
@@ -271,75 +202,6 @@ bool holding_tie(Holding *holding, Process *process, bool firmly, GError **error
 	holding->firm = firmly;
 	watch_fd(&holding->asker_exit, process->fd, G_IO_IN, on_change, holding);
 	return true;
-}
-
-bool holding_bind(Holding *holding, const Caller *first, uid_t engine, GError **error)
-{
-	g_autoptr(Grant) grant = open_up(holding, true, error);
-
-	if (!grant)
-		return false;
-	if (!holding_is_kept_alive_by(holding, first)) {
-		Job *job = job_of_container(holding->broker, holding->lease, first, engine, grant,
-					    error);
-
-		if (!job)
-			return false;
-		add_job(holding, job);
-		job_limit(job);
-	}
-	return holding_tie(holding, first->process, false, error);
-}
-
-bool holding_adopt(Holding *holding, pid_t pid)
-{
-	const Request *request = holding->lease->request;
-	g_autoptr(Process) process = process_open(pid, NULL);
-	const uid_t uid = process ? process_uid(process) : NO_ACCOUNT;
-
-	if (uid == NO_ACCOUNT ||
-	    !(request->holder == HOLDER_NOMAD
-		      ? process_is_scheduled(process,
-					     json_get_text(request->assignment->task, "allocation"))
-		      : uid == request->user->uid || uid == request->asker->uid))
-		return false;
-	Job *job = job_adopt(holding->broker, holding->lease, process);
-
-	if (job)
-		add_job(holding, job);
-	return job;
-}
-
-static void check_layout(Holding *holding, const Job *job, const Grant *grant)
-{
-	static const char note[] =
-		"the GPUs' nodes have changed since the container started; restart it to have the new ones";
-	g_autofree char *layout = grant_layout(grant);
-
-	if (job->record.layout && !g_str_equal(layout, job->record.layout) &&
-	    !text_same(holding->lease->note, note))
-		holding_tell(holding, "%s", note);
-}
-
-void holding_follow_nodes(Holding *holding)
-{
-	const Broker *broker = holding->broker;
-	const Lease *lease = holding->lease;
-	g_autoptr(Grant) grant = grant_new(lease, broker->pool->inventory, true);
-	g_autoptr(GError) error = NULL;
-
-	if (!grant_is_certain(lease, broker->pool->inventory))
-		return;
-	array_foreach(Job, job, holding->jobs) {
-		if (job->tracker->regrant)
-			job->tracker->regrant(job, grant, error ? NULL : &error);
-		job_limit(job);
-		check_layout(holding, job, grant);
-	}
-	access_withdraw(broker, lease, grant);
-	access_grant(broker, lease, grant, error ? NULL : &error);
-	if (error)
-		say("lease " LEASE_ID ": %s", lease->id, error->message);
 }
 
 bool holding_keep(Holding *holding, GError **error)

@@ -87,7 +87,7 @@ static Holding *adopt(Broker *broker, const Connection *connection, const Caller
 		return NULL;
 	}
 	Holding *holding = own ?: open_lease(broker, connection, stray->process, gpus, error);
-	g_autoptr(json_t) grant = holding ? holding_grant(holding, stray, error) : NULL;
+	g_autoptr(Grant) grant = holding ? holding_grant(holding, stray, error) : NULL;
 
 	if (grant)
 		strays_forget(broker->strays, stray->process);

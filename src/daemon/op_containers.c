@@ -257,11 +257,10 @@ bool op_enter(Broker *broker, Connection *connection, GError **error)
 	if (!lease->request->container)
 		return fail(error, ERROR_INVALID, "lease %s is no container's", id);
 	g_autoptr(Caller) caller = caller_new(broker, connection, error);
-	g_autoptr(Grant) grant = grant_new(lease, broker->pool->inventory, true);
-	g_autoptr(json_t) entered =
+	g_autoptr(Grant) grant =
 		caller ? holding_grant(holding, confine ? caller : NULL, error) : NULL;
 
-	if (!entered || !access_grant_to(broker, lease, grant, uid, error))
+	if (!grant || !access_grant_to(broker, lease, grant, uid, error))
 		return false;
 	delivery_start(broker, holding, DELIVER_NOTHING, connection, NULL);
 	return true;

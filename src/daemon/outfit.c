@@ -53,11 +53,11 @@ json_t *outfit_grant(Broker *broker, Holding *holding, GError **error)
 	const Lease *lease = holding_lease(holding);
 	const Container *container = lease->request->container;
 	g_autoptr(Ticket) ticket = ledger_ticket(broker->ledger, container->ticket, error);
-	g_autoptr(json_t) result = ticket ? holding_grant(holding, NULL, error) : NULL;
-	g_autoptr(Grant) grant = grant_new(lease, broker->pool->inventory, true);
+	g_autoptr(Grant) grant = ticket ? holding_grant(holding, NULL, error) : NULL;
 
-	if (!result || !check_nodes(broker, grant, error))
+	if (!grant || !check_nodes(broker, grant, error))
 		return NULL;
+	g_autoptr(json_t) result = holding_describe_grant(holding, grant, false);
 	json_t *warnings = json_object_get(result, "warnings");
 	json_t *edits = edits_for_grant(broker->host, lease, grant, warnings);
 
@@ -76,13 +76,12 @@ json_t *outfit_grant(Broker *broker, Holding *holding, GError **error)
 json_t *outfit_task(const Broker *broker, Holding *holding, GError **error)
 {
 	const Lease *lease = holding_lease(holding);
-	g_autoptr(json_t) result = holding_grant(holding, NULL, error);
-	g_autoptr(Grant) grant = grant_new(lease, broker->pool->inventory, true);
+	g_autoptr(Grant) grant = holding_grant(holding, NULL, error);
 	g_autofree char *copies = g_strconcat(broker->socket_path, NODES_SUFFIX, NULL);
 
-	if (!result)
+	if (!grant)
 		return NULL;
-	json_t *edits = json_object();
+	json_t *result = holding_describe_grant(holding, grant, false), *edits = json_object();
 
 	array_foreach(const Node, node, grant->nodes)
 		if (edits_can_have(broker->host, node))
@@ -95,7 +94,7 @@ json_t *outfit_task(const Broker *broker, Holding *holding, GError **error)
 		edits_add_mps(edits, lease);
 	link_nodes(broker, grant, json_object_get(result, "warnings"));
 	json_object_set_new(result, "edits", edits);
-	return g_steal_pointer(&result);
+	return result;
 }
 
 /* What a whole lease of the ticket's GPUs would give, but for its id. */

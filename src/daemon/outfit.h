@@ -8,7 +8,10 @@
 
 #include "daemon/holding.h"
 
-/* holding_grant's result, with "edits". Before its first start, this writes a container's spec. */
+/*
+ * holding_grant, and its description with "edits". Before its first start, this writes a
+ * container's spec.
+ */
 json_t *outfit_grant(Broker *broker, Holding *holding, GError **error);
 
 /* The same for a scheduler's task, whose "edits" have only nodes and mounts. */
