@@ -190,6 +190,7 @@ daemon_sources = files(
   'daemon/assign.c',
   'daemon/audit.c',
   'daemon/broker.c',
+  'daemon/broker_parking.c',
   'daemon/bulletin.c',
   'daemon/caller.c',
   'daemon/census.c',

@@ -97,9 +97,6 @@ void broker_changed(Broker *broker);
 /* Ends the leases whose last process has gone, which the kernel can be slow to announce. */
 void broker_catch_up(Broker *broker);
 
-/* Calls the handler once the inventory is fresh, or at `until` with what is known by then. */
-void broker_when_surveyed(Broker *broker, Connection *connection, Handler handler, gint64 until);
-
 /* To be called at once after the GPUs or their marks have changed. */
 void broker_review(Broker *broker);
 
@@ -113,3 +110,14 @@ void broker_note_activity(const Broker *broker);
 
 /* Whether it has no lease and no waiter. */
 bool broker_is_idle(const Broker *broker);
+
+/* broker_parking.c: */
+
+/* Calls the handler once the inventory is fresh, or at `until` with what is known by then. */
+void broker_when_surveyed(Broker *broker, Connection *connection, Handler handler, gint64 until);
+
+/* A probe is over: calls the handlers that waited for it. */
+void broker_unpark(Broker *broker);
+
+/* Lets go of them all, and answers none. */
+void broker_drop_parked(Broker *broker);
