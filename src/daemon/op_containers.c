@@ -180,12 +180,11 @@ bool op_redeem(Broker *broker, Connection *connection, GError **error)
 		return take_up(broker, connection, holding, ticket, &start, error);
 	if (!check_spec(ticket, &start, error))
 		return false;
-	wait = start.id ? ticket->wait : wait;
 	ticket_prepare_request(ticket);
 	text_set(&ticket->request->container->id, start.id);
 	op_renew_request(broker, connection, ticket->request);
 	waiter_submit(broker, connection, g_steal_pointer(&ticket->request),
-		      wait == FOREVER ? FOREVER : connection_opened(connection) + wait);
+		      start.id ? ticket->wait : wait);
 	return true;
 }
 

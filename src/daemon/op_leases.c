@@ -25,8 +25,7 @@ static bool ask_for_lease(Broker *broker, Connection *connection, Holder holder,
 			    "a lease that outlives a command needs 'time-ms'");
 	request->holder = holder;
 
-	waiter_submit(broker, connection, g_steal_pointer(&request),
-		      wait == FOREVER ? FOREVER : connection_opened(connection) + wait);
+	waiter_submit(broker, connection, g_steal_pointer(&request), wait);
 	return true;
 }
 

@@ -284,8 +284,9 @@ static void admit(Waiter *waiter, const Caller *caller, gint64 until)
 		start_waiting(waiter, until);
 }
 
-void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint64 until)
+void waiter_submit(Broker *broker, Connection *connection, Request *taken, gint64 wait)
 {
+	const gint64 until = wait == FOREVER ? FOREVER : connection_opened(connection) + wait;
 	g_autoptr(Request) request = taken;
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Caller) caller = caller_new(broker, connection, &error);

@@ -11,10 +11,10 @@
 typedef struct Waiter Waiter;
 
 /*
- * Takes the request and answers the connection, now or later. It may wait until `until`. A request
- * that was sent before gets the lease, or the place, that it had.
+ * Takes the request and answers the connection, now or later. It may wait for `wait` from when that
+ * was opened. A request that was sent before gets the lease, or the place, that it had.
  */
-void waiter_submit(Broker *broker, Connection *connection, Request *request, gint64 until);
+void waiter_submit(Broker *broker, Connection *connection, Request *request, gint64 wait);
 
 /* A request that is in the queue, or NULL. */
 const Request *waiter_find(const Broker *broker, uid_t asker, const char *token);
