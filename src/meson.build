@@ -54,6 +54,7 @@ core_sources = files(
   'core/queue.c',
   'core/queue_report.c',
   'core/request.c',
+  'core/request_terms.c',
   'core/rights.c',
   'core/room.c',
   'core/seat.c',

@@ -60,20 +60,6 @@ Request *request_new(void);
 void request_free(Request *request);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
 
-/* The terms alone. An unknown key is an error: it may be a condition that we would not honour. */
-json_t *request_to_json(const Request *request);
-Request *request_from_json(json_t *json, GError **error);
-
-/* Fails as request_from_json would. */
-bool request_check(const Request *request, GError **error);
-
-/* A share as people write it: "5GiB", "1G,5G" or "any"; and "25" or "25%". */
-bool request_add_sizes(Request *request, const char *text, GError **error);
-bool request_set_compute(Request *request, const char *text, GError **error);
-
-/* "PATTERN[:WEIGHT]" */
-Pattern *request_parse_preference(const char *text, int *weight, GError **error);
-
 /*
  * "user", "uid", "tenant", "launcher", and the terms under "request". Arguments can hold secrets,
  * so a viewer whose request it is not sees only the command's program.
@@ -100,3 +86,19 @@ char *request_describe(const Request *request);
 /* For hash tables. Two requests are the same if their asker and their token are. */
 guint request_hash(const void *request);
 gboolean request_equal(const void *a, const void *b);
+
+/* request_terms.c: */
+
+/* The terms alone. An unknown key is an error: it may be a condition that we would not honour. */
+json_t *request_to_json(const Request *request);
+Request *request_from_json(json_t *json, GError **error);
+
+/* Fails as request_from_json would. */
+bool request_check(const Request *request, GError **error);
+
+/* A share as people write it: "5GiB", "1G,5G" or "any"; and "25" or "25%". */
+bool request_add_sizes(Request *request, const char *text, GError **error);
+bool request_set_compute(Request *request, const char *text, GError **error);
+
+/* "PATTERN[:WEIGHT]" */
+Pattern *request_parse_preference(const char *text, int *weight, GError **error);
