@@ -124,3 +124,27 @@ bool schema_check(const Key *keys, const YamlNode *map, GError **error)
 			return yaml_fail(error, map, "the key '%s' is missing", keys->name);
 	return true;
 }
+
+bool schema_flag(const YamlNode *value)
+{
+	return value && text_to_flag(value->text);
+}
+
+gint64 schema_number(const YamlNode *value, gint64 otherwise)
+{
+	return value ? g_ascii_strtoll(value->text, NULL, 10) : otherwise;
+}
+
+gint64 schema_duration(const YamlNode *value, gint64 otherwise)
+{
+	if (value)
+		duration_parse(value->text, &otherwise, NULL);
+	return otherwise;
+}
+
+gint64 schema_size(const YamlNode *value, gint64 otherwise)
+{
+	if (value)
+		size_parse(value->text, &otherwise, NULL);
+	return otherwise;
+}

@@ -34,3 +34,9 @@ typedef struct Key {
 
 /* Checks every key and value of a map, so that they can be read without further doubt. */
 bool schema_check(const Key *keys, const YamlNode *map, GError **error);
+
+/* Values that have passed that check. Each gives `otherwise`, or false, for NULL. */
+bool schema_flag(const YamlNode *value);
+gint64 schema_number(const YamlNode *value, gint64 otherwise);
+gint64 schema_duration(const YamlNode *value, gint64 otherwise);
+gint64 schema_size(const YamlNode *value, gint64 otherwise);

@@ -132,9 +132,8 @@ static bool read_gpu(Request *request, const YamlNode *gpu, GError **error)
 	}
 	yaml_add_texts(list, request->alternatives);
 	yaml_add_texts(yaml_value(gpu, "labels"), request->labels);
-	request->count = number			    ? g_ascii_strtoull(number->text, NULL, 10)
-			 : request->memory->len > 1 ? request->memory->len
-						    : REQUEST_ALL;
+	request->count = schema_number(number, request->memory->len > 1 ? request->memory->len
+									: REQUEST_ALL);
 	if (number && (request->count == 0 || request->count > REQUEST_MAX_GPUS))
 		return yaml_fail(error, number,
 				 "'number-gpus' is 1 to %d; for none, leave 'gpu' out",
@@ -181,7 +180,7 @@ static bool read_service(AppService *service, const YamlNode *section, GError **
 	const YamlNode *replicas = yaml_value(section, "replicas");
 
 	service->on_every_host = text_same(text_of(section, "mode"), EVERY_HOST);
-	service->replicas = replicas ? g_ascii_strtoull(replicas->text, NULL, 10) : 1;
+	service->replicas = schema_number(replicas, 1);
 	if (replicas && service->on_every_host)
 		return yaml_fail(error, replicas, "'replicas' goes only with 'mode: replicated'");
 	array_foreach(const YamlNode, item, sections) {

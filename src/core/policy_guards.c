@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/array.h"
-#include "base/text.h"
+#include "base/schema.h"
 
 static bool read_cgroups(const YamlNode *list, GPtrArray *paths, GError **error)
 {
@@ -31,10 +31,9 @@ static bool read_cgroups(const YamlNode *list, GPtrArray *paths, GError **error)
 
 static bool read_fence(FenceRules *fence, const YamlNode *section, GError **error)
 {
-	const YamlNode *enabled = yaml_value(section, "enabled"),
-		       *cgroups = yaml_value(section, "scheduler-cgroups");
+	const YamlNode *cgroups = yaml_value(section, "scheduler-cgroups");
 
-	fence->enabled = enabled && text_to_flag(enabled->text);
+	fence->enabled = schema_flag(yaml_value(section, "enabled"));
 	yaml_add_texts(yaml_value(section, "exempt-users"), fence->exempt_users);
 	return read_cgroups(yaml_value(cgroups, "slurm"), fence->slurm_cgroups, error) &&
 	       read_cgroups(yaml_value(cgroups, "nomad"), fence->nomad_cgroups, error);
@@ -47,12 +46,8 @@ static bool read_patience(Patience *patience, const YamlNode *section, const cha
 	const YamlNode *warn = yaml_value(section, "warn-after"),
 		       *end = yaml_value(section, end_key);
 
-	if (end) {
-		duration_parse(end->text, &patience->end_after, NULL);
-		patience->warn_after = patience->end_after / 2;
-	}
-	if (warn)
-		duration_parse(warn->text, &patience->warn_after, NULL);
+	patience->end_after = schema_duration(end, FOREVER);
+	patience->warn_after = schema_duration(warn, end ? patience->end_after / 2 : FOREVER);
 	return patience->warn_after <= patience->end_after ||
 	       yaml_fail(error, warn, "'warn-after' cannot be longer than '%s'", end_key);
 }

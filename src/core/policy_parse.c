@@ -3,6 +3,7 @@
  * sites applied.
  */
 #include "base/array.h"
+#include "base/schema.h"
 #include "base/text.h"
 #include "core/pattern_yaml.h"
 #include "core/policy.h"
@@ -93,28 +94,7 @@ static G_GNUC_PRINTF(3, 4) void warn(const Parser *parser, const YamlNode *node,
 
 static unsigned read_count(const YamlNode *node)
 {
-	return node ? g_ascii_strtoull(node->text, NULL, 10) : UNLIMITED;
-}
-
-static gint64 read_duration(const YamlNode *node, gint64 otherwise)
-{
-	if (node)
-		duration_parse(node->text, &otherwise, NULL);
-	return otherwise;
-}
-
-static gint64 read_size(const YamlNode *node)
-{
-	gint64 size = 0;
-
-	if (node)
-		size_parse(node->text, &size, NULL);
-	return size;
-}
-
-static bool read_flag(const YamlNode *node)
-{
-	return node && text_to_flag(node->text);
+	return schema_number(node, UNLIMITED);
 }
 
 static bool add_pattern(GPtrArray *patterns, const YamlNode *node, const char *text, GError **error)
@@ -159,7 +139,7 @@ static bool read_label(Label *label, const YamlNode *section, GError **error)
 	if (!patterns_check_commas(list, error))
 		return false;
 	label->place = place_of(yaml_get(section, "label"));
-	label->all = read_flag(yaml_value(section, "all"));
+	label->all = schema_flag(yaml_value(section, "all"));
 	label->cap = read_count(yaml_value(section, "max-number-gpus"));
 	array_foreach(const YamlNode, pattern, patterns)
 		if (!add_pattern(label->patterns, pattern, pattern->text, error))
@@ -288,9 +268,9 @@ static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *
 	if (yaml_get(profile, "max-gpus-per-user"))
 		tenant->max_gpus_per_user = read_count(yaml_value(profile, "max-gpus-per-user"));
 	if (yaml_get(profile, "max-time"))
-		tenant->max_time = read_duration(yaml_value(profile, "max-time"), 0);
+		tenant->max_time = schema_duration(yaml_value(profile, "max-time"), 0);
 	if (yaml_get(profile, "max-memory"))
-		tenant->max_memory = read_size(yaml_value(profile, "max-memory"));
+		tenant->max_memory = schema_size(yaml_value(profile, "max-memory"), 0);
 	if (yaml_get(profile, "max-compute"))
 		tenant->max_compute = read_count(yaml_value(profile, "max-compute"));
 }
@@ -322,7 +302,6 @@ static bool read_tenant(const Parser *parser, const YamlNode *section, GError **
 {
 	g_autoptr(GPtrArray) assignments = yaml_items(yaml_value(section, "assigned-sites"));
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-	const YamlNode *priority = yaml_value(section, "priority");
 	Tenant *tenant = tenant_new(yaml_get(section, "name")->text);
 
 	g_ptr_array_add(parser->policy->tenants, tenant);
@@ -330,7 +309,7 @@ static bool read_tenant(const Parser *parser, const YamlNode *section, GError **
 	read_members(parser, yaml_value(section, "users"), tenant->users);
 	read_members(parser, yaml_value(section, "groups"), tenant->groups);
 	read_members(parser, yaml_value(section, "nomad-namespaces"), tenant->nomad_namespaces);
-	tenant->priority = priority ? (int)g_ascii_strtoll(priority->text, NULL, 10) : 0;
+	tenant->priority = (int)schema_number(yaml_value(section, "priority"), 0);
 	tenant->on_this_site = !yaml_get(parser->root, "sites");
 	if (!read_profile_of(parser, tenant, section, true, error))
 		return false;
@@ -395,7 +374,7 @@ static bool read_mps_daemon(MpsDaemon *daemon, const YamlNode *section, GError *
 	const bool root = !user || g_str_equal(user->text, "root");
 
 	daemon->user = root ? NULL : g_strdup(user->text);
-	daemon->multi_user = read_flag(yaml_value(section, "multi-user"));
+	daemon->multi_user = schema_flag(yaml_value(section, "multi-user"));
 	if (socket)
 		text_set(&daemon->socket, socket->text);
 	if (daemon->multi_user && !root)
@@ -428,9 +407,9 @@ static bool read_sharing(const Parser *parser, GError **error)
 		if (most)
 			rule->max_leases = read_count(most);
 	}
-	sharing->multi_user = read_flag(yaml_value(mps, "multi-user"));
-	sharing->set_compute_mode = read_flag(yaml_value(mps, "set-compute-mode"));
-	sharing->namespaces = read_flag(yaml_value(mps, "namespaces"));
+	sharing->multi_user = schema_flag(yaml_value(mps, "multi-user"));
+	sharing->set_compute_mode = schema_flag(yaml_value(mps, "set-compute-mode"));
+	sharing->namespaces = schema_flag(yaml_value(mps, "namespaces"));
 	array_foreach(const YamlNode, section, daemons)
 		if (!read_mps_daemon(sharing_add_daemon(sharing), section, error))
 			return false;
@@ -448,9 +427,9 @@ static bool read_policy(Parser *parser, const char *hostname, GError **error)
 		g_ptr_array_set_size(policy->observers, 0);
 	yaml_add_texts(yaml_value(root, "observers"), policy->observers);
 	yaml_add_texts(yaml_value(root, "extra-drivers"), policy->extra_drivers);
-	policy->hold_time = read_duration(yaml_value(yaml_value(root, "queue"), "hold-time"),
-					  policy->hold_time);
-	policy->history_time = read_duration(yaml_value(yaml_value(root, "history"), "keep"), 0);
+	policy->hold_time = schema_duration(yaml_value(yaml_value(root, "queue"), "hold-time"),
+					    policy->hold_time);
+	policy->history_time = schema_duration(yaml_value(yaml_value(root, "history"), "keep"), 0);
 	return policy_read_guards(policy, root, error) &&
 	       read_gpus(yaml_value(root, "ignored-gpus"), policy->ignored, error) &&
 	       read_labels(parser, root, true, error) && read_sites(parser, hostname, error) &&
