@@ -9,6 +9,7 @@ base_sources = files(
   'base/file.c',
   'base/id_map.c',
   'base/json.c',
+  'base/names.c',
   'base/notify.c',
   'base/options.c',
   'base/schema.c',

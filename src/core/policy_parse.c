@@ -3,6 +3,7 @@
  * sites applied.
  */
 #include "base/array.h"
+#include "base/names.h"
 #include "base/schema.h"
 #include "base/text.h"
 #include "core/pattern_yaml.h"
@@ -10,74 +11,12 @@
 #include "core/policy_guards.h"
 #include "core/policy_schema.h"
 
-/* Things of one kind that the file defines by name. */
-typedef struct {
-	const char *kind;
-	GHashTable *nodes; /* name to its section */
-} Names;
-
 typedef struct {
 	Policy *policy;
 	const YamlNode *root, *site;
 	Names labels, profiles, tenants, sites;
 	GHashTable *labels_here; /* name to Label */
 } Parser;
-
-/* The name of a section, which may have been written as that alone. */
-static const YamlNode *name_in(const YamlNode *section, const char *key)
-{
-	return section->kind == YAML_SCALAR ? section : yaml_get(section, key);
-}
-
-static bool define(const Names *names, const YamlNode *section, const char *key, GError **error)
-{
-	const YamlNode *name = name_in(section, key);
-	const YamlNode *first = g_hash_table_lookup(names->nodes, name->text);
-
-	if (first)
-		return yaml_fail(error, name, "%s '%s' is already defined on line %u", names->kind,
-				 name->text, name_in(first, key)->line);
-	return g_hash_table_insert(names->nodes, name->text, (YamlNode *)section);
-}
-
-static bool define_all(const Names *names, const YamlNode *list, const char *key, GError **error)
-{
-	g_autoptr(GPtrArray) sections = yaml_items(list);
-
-	array_foreach(const YamlNode, section, sections)
-		if (!define(names, section, key, error))
-			return false;
-	return true;
-}
-
-static const YamlNode *resolve(const Names *names, const YamlNode *name, GError **error)
-{
-	const YamlNode *section = g_hash_table_lookup(names->nodes, name->text);
-
-	if (section)
-		return section;
-	g_autoptr(GPtrArray) known = g_ptr_array_new();
-	g_autoptr(GList) keys =
-		g_list_sort(g_hash_table_get_keys(names->nodes), (GCompareFunc)strcmp);
-
-	for (const GList *key = keys; key; key = key->next)
-		g_ptr_array_add(known, key->data);
-	g_autofree char *hint = text_suggest(name->text, known);
-
-	yaml_fail(error, name, "no %s is named '%s'%s", names->kind, name->text, hint);
-	return NULL;
-}
-
-/* Each item is a name, or a section that has one under `key`. */
-static bool resolve_all(const Names *names, const YamlNode *list, const char *key, GError **error)
-{
-	g_autoptr(GPtrArray) items = yaml_items(list);
-
-	array_foreach(const YamlNode, item, items)
-		if (!resolve(names, name_in(item, key), error))
-			return false;
-	return true;
-}
 
 static char *place_of(const YamlNode *node)
 {
@@ -163,7 +102,7 @@ static bool read_labels(const Parser *parser, const YamlNode *owner, bool here, 
 		      *old = g_hash_table_lookup(parser->labels_here, name);
 
 		g_ptr_array_add(labels, label);
-		if (!define(&(Names){ "label", own }, section, "label", error) ||
+		if (!names_define(&(Names){ "label", own }, section, "label", error) ||
 		    !read_label(label, section, error))
 			return false;
 		g_hash_table_insert(parser->labels.nodes, name, (YamlNode *)section);
@@ -208,7 +147,7 @@ static bool read_sites(Parser *parser, const char *hostname, GError **error)
 	array_foreach(const YamlNode, site, sites) {
 		if (has_host(site, hostname) && !parser->site)
 			settle_at(parser, site);
-		if (!define(&parser->sites, site, "name", error) ||
+		if (!names_define(&parser->sites, site, "name", error) ||
 		    !read_labels(parser, site, site == parser->site, error))
 			return false;
 	}
@@ -224,8 +163,8 @@ static bool read_delegates(const Parser *parser, GError **error)
 	const YamlNode *list = yaml_value(parser->root, "delegate");
 	g_autoptr(GPtrArray) sections = yaml_items(list);
 
-	if (!resolve_all(&parser->labels, list, "label", error) ||
-	    !define_all(&(Names){ "the delegation of", seen }, list, "label", error))
+	if (!names_resolve_all(&parser->labels, list, "label", error) ||
+	    !names_define_all(&(Names){ "the delegation of", seen }, list, "label", error))
 		return false;
 	array_foreach(const YamlNode, section, sections) {
 		Label *label =
@@ -242,8 +181,9 @@ static bool read_profiles(const Parser *parser, GError **error)
 	g_autoptr(GPtrArray) profiles = yaml_items(yaml_value(parser->root, "resource-profiles"));
 
 	array_foreach(const YamlNode, profile, profiles)
-		if (!define(&parser->profiles, profile, "name", error) ||
-		    !resolve_all(&parser->labels, yaml_value(profile, "gpu-labels"), "name", error))
+		if (!names_define(&parser->profiles, profile, "name", error) ||
+		    !names_resolve_all(&parser->labels, yaml_value(profile, "gpu-labels"), "name",
+				       error))
 			return false;
 	return true;
 }
@@ -258,7 +198,7 @@ static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *
 		g_ptr_array_set_size(tenant->labels, 0);
 	array_foreach(const YamlNode, name, names) {
 		Label *label =
-			g_hash_table_lookup(parser->labels_here, name_in(name, "name")->text);
+			g_hash_table_lookup(parser->labels_here, names_find_in(name, "name")->text);
 
 		if (label && g_hash_table_add(seen, label))
 			g_ptr_array_add(tenant->labels, label);
@@ -279,7 +219,7 @@ static bool read_profile_of(const Parser *parser, Tenant *tenant, const YamlNode
 			    GError **error)
 {
 	const YamlNode *name = yaml_value(owner, "resource-profile");
-	const YamlNode *profile = name ? resolve(&parser->profiles, name, error) : NULL;
+	const YamlNode *profile = name ? names_resolve(&parser->profiles, name, error) : NULL;
 
 	if (profile && here)
 		apply_profile(parser, tenant, profile);
@@ -314,10 +254,12 @@ static bool read_tenant(const Parser *parser, const YamlNode *section, GError **
 	if (!read_profile_of(parser, tenant, section, true, error))
 		return false;
 	array_foreach(const YamlNode, assignment, assignments) {
-		const YamlNode *site = resolve(&parser->sites, name_in(assignment, "name"), error);
+		const YamlNode *site =
+			names_resolve(&parser->sites, names_find_in(assignment, "name"), error);
 
 		if (!site ||
-		    !define(&(Names){ "the assignment to", seen }, assignment, "name", error) ||
+		    !names_define(&(Names){ "the assignment to", seen }, assignment, "name",
+				  error) ||
 		    !read_profile_of(parser, tenant, assignment, site == parser->site, error))
 			return false;
 		tenant->on_this_site |= site == parser->site;
@@ -334,7 +276,7 @@ static bool read_tenants(const Parser *parser, GError **error)
 	if (yaml_get(parser->root, "tenants"))
 		parser->policy->tenants = g_ptr_array_new();
 	array_foreach(const YamlNode, section, sections)
-		if (!define(&parser->tenants, section, "name", error) ||
+		if (!names_define(&parser->tenants, section, "name", error) ||
 		    !read_tenant(parser, section, error))
 			return false;
 	return true;
@@ -349,12 +291,13 @@ static bool read_launchers(const Parser *parser, GError **error)
 		Launcher *launcher = g_new0(Launcher, 1);
 
 		g_ptr_array_add(parser->policy->launchers, launcher);
-		launcher->user = g_strdup(name_in(section, "user")->text);
+		launcher->user = g_strdup(names_find_in(section, "user")->text);
 		if (yaml_get(section, "tenants"))
 			yaml_add_texts(yaml_value(section, "tenants"),
 				       launcher->tenants = array_new(g_free));
-		if (!define(&(Names){ "launcher", seen }, section, "user", error) ||
-		    !resolve_all(&parser->tenants, yaml_value(section, "tenants"), NULL, error))
+		if (!names_define(&(Names){ "launcher", seen }, section, "user", error) ||
+		    !names_resolve_all(&parser->tenants, yaml_value(section, "tenants"), NULL,
+				       error))
 			return false;
 	}
 	return true;
@@ -413,7 +356,7 @@ static bool read_sharing(const Parser *parser, GError **error)
 	array_foreach(const YamlNode, section, daemons)
 		if (!read_mps_daemon(sharing_add_daemon(sharing), section, error))
 			return false;
-	return resolve_all(&parser->labels, list, "label", error);
+	return names_resolve_all(&parser->labels, list, "label", error);
 }
 
 static bool read_policy(Parser *parser, const char *hostname, GError **error)
