@@ -27,10 +27,12 @@ static const Usage usage = {
 /* A daemon remembers faults that a card does not show. */
 static void add_past_faults(const Inventory *inventory, const json_t *status)
 {
-	json_each(known, json_object_get(status, "gpus"))
-		array_foreach(Gpu, gpu, inventory->gpus)
-			if (text_same(gpu->id, json_get_text(known, "id")))
-				text_set(&gpu->past_fault, json_get_text(known, "health-reason"));
+	json_each(known, json_object_get(status, "gpus")) {
+		Gpu *gpu = inventory_gpu(inventory, json_get_text(known, "id"));
+
+		if (gpu)
+			text_set(&gpu->past_fault, json_get_text(known, "health-reason"));
+	}
 }
 
 static GPtrArray *list_usable(const Host *host, const Inventory *inventory, json_t *warnings)

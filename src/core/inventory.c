@@ -86,6 +86,14 @@ json_t *inventory_to_json(const Inventory *inventory, const GPtrArray *shown, bo
 			 with_topology ? topology_to_json(shown) : NULL);
 }
 
+Gpu *inventory_gpu(const Inventory *inventory, const char *id)
+{
+	array_foreach(Gpu, gpu, inventory->gpus)
+		if (text_same(gpu->id, id))
+			return gpu;
+	return NULL;
+}
+
 bool inventory_has_silent_gpu(const Inventory *inventory)
 {
 	array_foreach(const Gpu, gpu, inventory->gpus)

@@ -28,6 +28,9 @@ char *gpus_describe(const GPtrArray *gpus);
 /* What `list` prints of those of the inventory's GPUs that are `shown`. */
 json_t *inventory_to_json(const Inventory *inventory, const GPtrArray *shown, bool with_topology);
 
+/* The GPU with just that id, or NULL. The id may be NULL. */
+Gpu *inventory_gpu(const Inventory *inventory, const char *id);
+
 bool inventory_has_silent_gpu(const Inventory *inventory);
 
 /* The nodes behind its majors that need no lease, borrowed: shared ones, ignored GPUs' and

@@ -85,13 +85,13 @@ static void stop(Gauges *gauges)
 static void take(Gauges *gauges, json_t *line)
 {
 	Broker *broker = gauges->broker;
+	const Gpu *gpu = inventory_gpu(broker->pool->inventory, json_get_text(line, "gpu"));
 
 	if (json_get_flag(line, "lost"))
 		survey_recheck(broker->survey, true);
-	array_foreach(const Gpu, gpu, broker->pool->inventory->gpus)
-		if (text_same(gpu->id, json_get_text(line, "gpu")) && !gpu->ignored)
-			census_take(broker->census, gpu, json_object_get(line, "readings"),
-				    json_object_get(line, "uses"));
+	if (gpu && !gpu->ignored)
+		census_take(broker->census, gpu, json_object_get(line, "readings"),
+			    json_object_get(line, "uses"));
 	json_object_del(line, "uses");
 	json_object_set_new(line, "at", json_integer(g_get_monotonic_time()));
 	json_object_set(gauges->latest, json_get_text(line, "gpu") ?: "", line);

@@ -64,10 +64,9 @@ void lookout_suspect(Lookout *lookout)
 
 static bool is_free(const Pool *pool, const char *id)
 {
-	array_foreach(const Gpu, gpu, pool->inventory->gpus)
-		if (g_strcmp0(gpu->id, id) == 0)
-			return !pool_holder(pool, gpu);
-	return false;
+	const Gpu *gpu = inventory_gpu(pool->inventory, id);
+
+	return gpu && !pool_holder(pool, gpu);
 }
 
 static bool take_opens(const Lookout *lookout)

@@ -48,10 +48,9 @@ void strays_free(Strays *strays)
 
 static Gpu *find_gpu(const Stray *stray)
 {
-	array_foreach(Gpu, gpu, stray->strays->broker->pool->inventory->gpus)
-		if (g_str_equal(gpu->id, stray->gpu) && !gpu->ignored)
-			return gpu;
-	return NULL;
+	Gpu *gpu = inventory_gpu(stray->strays->broker->pool->inventory, stray->gpu);
+
+	return gpu && !gpu->ignored ? gpu : NULL;
 }
 
 void strays_review(Strays *strays)

@@ -154,10 +154,13 @@ static void on_output(void *data)
 	Meter *meter = data;
 	Watchdog *watchdog = meter->watchdog;
 
-	for (json_t *line; (line = child_receive(meter->child)); json_decref(line))
-		array_foreach(const Gpu, gpu, watchdog->broker->pool->inventory->gpus)
-			if (text_same(gpu->id, json_get_text(line, "gpu")))
-				take_reading(watchdog, gpu, json_object_get(line, "uses"));
+	for (json_t *line; (line = child_receive(meter->child)); json_decref(line)) {
+		const Gpu *gpu = inventory_gpu(watchdog->broker->pool->inventory,
+					       json_get_text(line, "gpu"));
+
+		if (gpu)
+			take_reading(watchdog, gpu, json_object_get(line, "uses"));
+	}
 	if (!meter->child->closed)
 		return;
 	say("a process that reads the GPUs' memory has died");
