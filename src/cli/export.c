@@ -7,7 +7,6 @@
 #include "cli/output.h"
 #include "nomad/job.h"
 #include "oci/cdi.h"
-#include "wire/client.h"
 
 static const Usage usage = {
 	.synopsis = "gpuward export [OPTION...] cdi|gres|nomad-job APP.yaml [DEPLOYMENT.yaml]",
@@ -72,8 +71,7 @@ static bool export_cdi(const char *output, const Host *host, const Inventory *in
 /* Reads the host under its policy, and describes it in either format. */
 static bool export_gpus(const GresOptions *options, bool as_gres, GError **error)
 {
-	g_autoptr(json_t) message = protocol_message("status");
-	g_autoptr(json_t) status = local_may_ask_daemon() ? client_ask_if_running(message) : NULL;
+	g_autoptr(json_t) status = local_status();
 	g_autoptr(PolicyFile) file = policy_file_new(json_get_text(status, "policy-file"));
 	g_autoptr(Inventory) inventory = NULL;
 
