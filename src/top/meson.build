@@ -1,11 +1,12 @@
 top_sources = files(
   'canvas.c',
-  'chart.c',
   'feed.c',
+  'grid.c',
   'history.c',
   'keys.c',
   'main.c',
   'panel.c',
+  'plot.c',
   'row.c',
   'scene.c',
   'screen.c',
@@ -13,7 +14,6 @@ top_sources = files(
   'sheet_leases.c',
   'sheet_pages.c',
   'sheet_troubles.c',
-  'table.c',
   'top.c',
 )
 top_libraries = [dependency('ncursesw', include_type: 'system')]

@@ -4,8 +4,8 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "top/chart.h"
-#include "top/table.h"
+#include "top/grid.h"
+#include "top/plot.h"
 
 enum { LEAST_COLUMNS = 30, LEAST_LINES = 8, LEAST_CHART = 4, MOST_CHART = 9, MOST_MESSAGE = 3 };
 
@@ -119,8 +119,8 @@ static void draw_footer(const Top *top, Area *area)
 
 static void draw_alone(Panel *panel, const Area *area, bool focused)
 {
-	table_lay_out(panel, COLS, 0);
-	table_draw(panel, pen_at(area), area->bottom - area->top, focused);
+	grid_lay_out(panel, COLS, 0);
+	grid_draw(panel, pen_at(area), area->bottom - area->top, focused);
 }
 
 static void draw_charts(const Top *top, Area *area, int height, const char *gpu_id)
@@ -130,7 +130,7 @@ static void draw_charts(const Top *top, Area *area, int height, const char *gpu_
 		gpu ? g_strdup_printf("GPU %d", (int)json_get_number(gpu, "index"))
 		    : g_strdup("all GPUs");
 
-	chart_pair(pen_at(area), height, history_of(top->scene.history, gpu_id), subject);
+	plot_pair(pen_at(area), height, history_of(top->scene.history, gpu_id), subject);
 	area->top += height;
 }
 
@@ -154,8 +154,8 @@ static int share_lines(Top *top, int lines, int heights[PANELS])
 
 	for (int i = 0; i < PANELS; i++) {
 		if (panel_is_wanted(&top->panels[i])) {
-			wanted[i] = table_lay_out(&top->panels[i], COLS, LINES);
-			lines -= heights[i] = table_least_height(&top->panels[i]);
+			wanted[i] = grid_lay_out(&top->panels[i], COLS, LINES);
+			lines -= heights[i] = grid_least_height(&top->panels[i]);
 		}
 	}
 	for (int before = 0; lines > 0 && lines != before;) {
@@ -194,7 +194,7 @@ static void draw_panels(Top *top, Area *area)
 	for (int i = 0; i < PANELS; i++) {
 		if (heights[i] == 0)
 			continue;
-		table_draw(&top->panels[i], pen_at(area), heights[i], i == top->focus);
+		grid_draw(&top->panels[i], pen_at(area), heights[i], i == top->focus);
 		area->top += heights[i] + gap;
 	}
 }

@@ -1,4 +1,4 @@
-#include "top/chart.h"
+#include "top/plot.h"
 
 #include "base/units.h"
 
@@ -6,7 +6,7 @@ enum { EIGHTHS = 8, AXIS_WIDTH = 6 };
 
 static const char *const blocks[EIGHTHS + 1] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 
-void chart_bar(Pen pen, Style style, double level)
+void plot_bar(Pen pen, Style style, double level)
 {
 	const int width = pen.end - pen.x;
 	const int halves = (int)(2 * MIN(level, 1) * width);
@@ -30,7 +30,7 @@ static int scale(int percent, int steps)
 }
 
 /* A full block would run into the line above. */
-void chart_line(Pen pen, Style style, const Trace *trace)
+void plot_line(Pen pen, Style style, const Trace *trace)
 {
 	for (; pen.x < pen.end; pen.x++) {
 		const int height = scale(sample_at(&pen, trace), EIGHTHS - 1);
@@ -68,7 +68,7 @@ static void draw_chart(Pen pen, int height, Style style, const Trace *trace, con
 		  trace);
 }
 
-void chart_pair(Pen pen, int height, const Traces *traces, const char *subject)
+void plot_pair(Pen pen, int height, const Traces *traces, const char *subject)
 {
 	const int middle = (pen.x + pen.end) / 2;
 

@@ -5,10 +5,10 @@
 #include "top/history.h"
 
 /* `level` is from 0 to 1. */
-void chart_bar(Pen pen, Style style, double level);
+void plot_bar(Pen pen, Style style, double level);
 
 /* On one line, with the newest sample on the right. */
-void chart_line(Pen pen, Style style, const Trace *trace);
+void plot_line(Pen pen, Style style, const Trace *trace);
 
 /* Load and memory side by side, under headings that name `subject`. */
-void chart_pair(Pen pen, int height, const Traces *traces, const char *subject);
+void plot_pair(Pen pen, int height, const Traces *traces, const char *subject);

@@ -1,8 +1,8 @@
-#include "top/table.h"
+#include "top/grid.h"
 
 #include "base/array.h"
 #include "base/text.h"
-#include "top/chart.h"
+#include "top/plot.h"
 
 enum { GUTTER = 1, ROOMY = 100, PROSE_LINES = 3, WHOLE_LINES = 40, LEAST_LABEL = 4 };
 
@@ -91,14 +91,14 @@ static int row_height(const Panel *panel, int place)
 	return (int)lines->len;
 }
 
-int table_least_height(const Panel *panel)
+int grid_least_height(const Panel *panel)
 {
 	return 2 + (panel_has_header(panel) && panel->shown->len > 0);
 }
 
-int table_lay_out(Panel *panel, int width, int enough)
+int grid_lay_out(Panel *panel, int width, int enough)
 {
-	int height = table_least_height(panel) - (panel->shown->len > 0);
+	int height = grid_least_height(panel) - (panel->shown->len > 0);
 
 	fit_columns(panel, width);
 	for (int i = 0; i < (int)panel->shown->len && height < enough; i++)
@@ -162,14 +162,14 @@ static void draw_cell(const Panel *panel, const Row *row, int column, Pen pen, i
 	g_autoptr(GPtrArray) lines = break_cell(panel, row, column, most_lines);
 
 	if (cell->trace) {
-		chart_line(pen, cell->style, cell->trace);
+		plot_line(pen, cell->style, cell->trace);
 		return;
 	}
 	if (cell->level >= 0) {
 		const int label = MAX(panel->labels[column], LEAST_LABEL);
 
-		chart_bar((Pen){ pen.y, pen.x, pen.end - label - 1, pen.faded }, cell->style,
-			  cell->level);
+		plot_bar((Pen){ pen.y, pen.x, pen.end - label - 1, pen.faded }, cell->style,
+			 cell->level);
 	}
 	if (is_on_the_right(kind) || kind == COLUMN_BAR)
 		pen.x = MAX(pen.x, pen.end - cell->width);
@@ -215,9 +215,9 @@ static void draw_rows(Panel *panel, Pen pen, int height, bool focused)
 	}
 }
 
-void table_draw(Panel *panel, Pen pen, int height, bool focused)
+void grid_draw(Panel *panel, Pen pen, int height, bool focused)
 {
-	const int above = table_least_height(panel) - 1;
+	const int above = grid_least_height(panel) - 1;
 	Pen body = { pen.y + above, GUTTER, pen.end, pen.faded };
 
 	panel->page = 0;
