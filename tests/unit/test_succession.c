@@ -78,10 +78,48 @@ static void test_story(gconstpointer data)
 		g_assert_cmpint(deadline, ==, row->waiter ? old->deadline : FOREVER);
 }
 
+static char *plan_task(World *world, bool running)
+{
+	g_autoptr(GPtrArray) requests = array_new(request_free), none = g_ptr_array_new();
+	g_autoptr(json_t) packed = json_pack("{s:[s]}", "gpus", "GPU-0");
+	g_autoptr(GError) error = NULL;
+	Request *request = request_by("a", 1);
+	const Request *culprit = NULL;
+
+	request->holder = HOLDER_SLURM;
+	request->assignment = assignment_unpack(packed);
+	request->assignment->running = running;
+	g_ptr_array_add(requests, request);
+	g_autoptr(GPtrArray) leases =
+		succession_plan(world->queue, none, NULL, requests,
+				(Now){ .monotonic = world->now }, &culprit, &error);
+
+	return g_strdup(leases ? "granted" : error->message);
+}
+
+static void test_only_a_running_task_passes_a_drain(void)
+{
+	g_autoptr(World) world = world_new(pool_of(1), "");
+	Gpu *gpu = world->pool->inventory->gpus->pdata[0];
+	Lease *other = hold(world, "b", 1, 0);
+
+	gpu->drained = true;
+	g_autofree char *taken = plan_task(world, true);
+
+	world_end(world, other);
+	g_autofree char *running = plan_task(world, true), *waiting = plan_task(world, false);
+
+	g_assert_cmpstr(taken, ==, "too few GPUs are free: 0 of 1 GPU free; in use by b (lease 1)");
+	g_assert_cmpstr(running, ==, "granted");
+	g_assert_cmpstr(waiting, ==,
+			"too few GPUs are free: 0 of 1 GPU free, 1 drained until 'gpuward resume'");
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	json_init();
 	ADD_ROWS("/succession", stories, test_story)
+	g_test_add_func("/succession/drain", test_only_a_running_task_passes_a_drain);
 	return g_test_run();
 }
