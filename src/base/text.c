@@ -1,8 +1,9 @@
 #include "base/text.h"
 
 #include <errno.h>
-
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static bool steers_the_terminal(gunichar character)
 {
@@ -110,10 +111,28 @@ const char *plural(size_t count)
 	return count == 1 ? "" : "s";
 }
 
+static bool journal_names_us;
+
+/* A child of a service inherits the variable, wherever its stderr leads. */
+void say_heed_journal(void)
+{
+	struct stat facts;
+
+	if (fstat(STDERR_FILENO, &facts) < 0)
+		return;
+	g_autofree char *stream = g_strdup_printf("%llu:%llu", (unsigned long long)facts.st_dev,
+						  (unsigned long long)facts.st_ino);
+
+	journal_names_us = text_same(g_getenv("JOURNAL_STREAM"), stream);
+}
+
 void say(const char *format, ...)
 {
 	g_autofree char *message = FORMAT_ARGUMENTS(format);
 	g_autofree char *printable = text_printable(message);
 
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable);
+	if (journal_names_us)
+		fprintf(stderr, "%s\n", printable);
+	else
+		fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable);
 }

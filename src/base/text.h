@@ -56,3 +56,6 @@ const char *plural(size_t count);
 
 /* Writes one printable line to stderr, after the program's name. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* If stderr is systemd's journal, which names the program itself, `say` no longer does. */
+void say_heed_journal(void);

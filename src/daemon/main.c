@@ -229,6 +229,8 @@ int main(int argc, char **argv)
 		return EXIT_USAGE;
 	}
 	json_init();
+	if (!arguments.on_demand)
+		say_heed_journal();
 	umask(0022);
 	raise_descriptor_limit();
 	if (run(&arguments, &error))

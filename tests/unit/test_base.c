@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/options.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -117,6 +120,27 @@ static void test_command_line(gconstpointer data)
 	g_assert_cmpstr(outcome, ==, row->outcome);
 }
 
+static void test_the_journal_gets_no_name(void)
+{
+	struct stat facts;
+
+	if (!g_test_subprocess()) {
+		g_test_trap_subprocess(NULL, 0, 0);
+		g_test_trap_assert_stderr("test-base: elsewhere\nin the journal\n");
+		return;
+	}
+	g_assert_no_errno(fstat(STDERR_FILENO, &facts));
+	g_autofree char *stream = g_strdup_printf("%lu:%lu", (unsigned long)facts.st_dev,
+						  (unsigned long)facts.st_ino);
+
+	g_setenv("JOURNAL_STREAM", "1:1", true);
+	say_heed_journal();
+	say("elsewhere");
+	g_setenv("JOURNAL_STREAM", stream, true);
+	say_heed_journal();
+	say("in the journal");
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -125,5 +149,6 @@ int main(int argc, char **argv)
 	ADD_ROWS("/options", command_lines, test_command_line)
 	g_test_add_func("/sizes", test_sizes);
 	g_test_add_func("/shorten", test_shorten);
+	g_test_add_func("/say/journal", test_the_journal_gets_no_name);
 	return g_test_run();
 }
