@@ -40,8 +40,10 @@ char *text_suggest(const char *word, const GPtrArray *known);
 /* The name of the first character that word processors put in place of a plain one, or NULL. */
 const char *text_find_oddity(const char *text, const char **at);
 
-/* A file's text as UTF-8, from that or UTF-16, with no byte order mark. What is invalid becomes
- * U+FFFD. */
+/*
+ * A file's text as UTF-8, from that or UTF-16, with no byte order mark. What is invalid becomes
+ * U+FFFD.
+ */
 char *text_decode(const char *bytes, size_t size);
 
 /* The rest of the first line that starts with `prefix`, or NULL. */

@@ -65,8 +65,10 @@ static json_t *describe(const json_t *container, const json_t *status)
 			 json_text(json_get_text(lease, "id")), "gpus", gpus);
 }
 
-/* The item of the list that has all these members, which is added if need be, with a list of its
- * own. */
+/*
+ * The item of the list that has all these members, which is added if need be, with a list of its
+ * own.
+ */
 static json_t *find_group(json_t *list, json_t *members, const char *parts)
 {
 	g_autoptr(json_t) group = members;

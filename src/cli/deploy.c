@@ -101,7 +101,8 @@ static bool is_up_to_date(const App *app, const char *digest, json_t *containers
 	return json_array_size(containers) == wanted;
 }
 
-/* So that two of a user's deploys do not both add their containers. Without the file, they might.
+/*
+ * So that two of a user's deploys do not both add their containers. Without the file, they might.
  */
 static int wait_for_turn(const App *app)
 {

@@ -14,8 +14,10 @@
 
 #define DEPLOYED_LABEL "gpuward."
 
-/* An engine that answers, with our containers as its `inspect` gives them, in the order of their
- * names. */
+/*
+ * An engine that answers, with our containers as its `inspect` gives them, in the order of their
+ * names.
+ */
 typedef struct {
 	Engine *engine;
 	json_t *containers;
@@ -24,7 +26,8 @@ typedef struct {
 /* Docker's first. `named` is an engine's program, and `app` an application; NULL means any. */
 GPtrArray *deployed_find(const char *named, const char *app, GError **error);
 
-/* One of "app", "version", "deployment", "digest", "instance", "container" and "ticket"; or NULL.
+/*
+ * One of "app", "version", "deployment", "digest", "instance", "container" and "ticket"; or NULL.
  */
 const char *deployed_label(const json_t *container, const char *name);
 

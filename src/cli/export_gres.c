@@ -65,8 +65,10 @@ static bool has_its_nodes(const Host *host, const Gpu *gpu)
 	return gpu->nodes->len > 0;
 }
 
-/* One that has failed stays if it can, since Slurm drains a node that has fewer than slurm.conf
- * says. */
+/*
+ * One that has failed stays if it can, since Slurm drains a node that has fewer than slurm.conf
+ * says.
+ */
 static GPtrArray *list_gpus(const Host *host, const Inventory *inventory, json_t *warnings)
 {
 	g_autoptr(GPtrArray) all = gres_gpus(inventory);

@@ -11,7 +11,8 @@ static const Usage usage = {
 	.examples = "  gpuward extend 42 --time 2h",
 };
 
-/* The daemon is told the new length and not the difference, so that the message is safe to repeat.
+/*
+ * The daemon is told the new length and not the difference, so that the message is safe to repeat.
  */
 static json_t *lengthen(const char *id, gint64 added, GError **error)
 {

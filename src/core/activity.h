@@ -1,5 +1,7 @@
-/* What a reading of a GPU means for a lease on it: how hard it works, and how long it has been
- * idle. */
+/*
+ * What a reading of a GPU means for a lease on it: how hard it works, and how long it has been
+ * idle.
+ */
 #pragma once
 
 #include "core/patience.h"

@@ -1,5 +1,7 @@
-/* An application and its deployment, as users of Avassa write them. docs/applications.md has the
- * keys. */
+/*
+ * An application and its deployment, as users of Avassa write them. docs/applications.md has the
+ * keys.
+ */
 #pragma once
 
 #include "base/yaml.h"

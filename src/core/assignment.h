@@ -1,5 +1,7 @@
-/* GPUs that a scheduler has picked for one of its tasks. The task is the scheduler's to confine and
- * to end. */
+/*
+ * GPUs that a scheduler has picked for one of its tasks. The task is the scheduler's to confine and
+ * to end.
+ */
 #pragma once
 
 #include "base/json.h"

@@ -11,8 +11,7 @@ typedef struct {
 	uid_t root_uid;	     /* likewise its root, as whom the runtime makes its mounts */
 	GPtrArray *only;     /* ids: it can have no GPUs but these; or empty */
 	bool nvidia_runtime; /* that gives it the driver's libraries */
-	bool vouched; /* those users are more than a guess, so something may be done in their name
-		       */
+	bool vouched;	     /* those users are no guess, so things may be done in their name */
 } Container;
 
 json_t *container_pack(const Container *container);

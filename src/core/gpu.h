@@ -98,7 +98,8 @@ bool gpu_may_return(const Gpu *gpu);
 /* Whether it is delegated, and not to that kind of holder. */
 bool gpu_is_kept_from(const Gpu *gpu, const char *holder);
 
-/* Whether a process that can open the nodes in this list can compute on it. It may lack the others.
+/*
+ * Whether a process that can open the nodes in this list can compute on it. It may lack the others.
  */
 bool gpu_computes_with(const Gpu *gpu, json_t *open);
 

@@ -6,8 +6,7 @@
 typedef struct {
 	GPtrArray *gpus;     /* Gpu, in PCI order */
 	GArray *majors;	     /* unsigned: the device majors behind which GPUs appear */
-	GPtrArray *displays; /* Node: those behind them that are no GPU's, such as a server's
-				console */
+	GPtrArray *displays; /* Node: those behind them that are no GPU's, such as a console */
 	GPtrArray *warnings; /* text: what could not be read, and why */
 	bool listed;	     /* every card is here, though perhaps not all that there is to know */
 } Inventory;
@@ -33,8 +32,10 @@ Gpu *inventory_gpu(const Inventory *inventory, const char *id);
 
 bool inventory_has_silent_gpu(const Inventory *inventory);
 
-/* The nodes behind its majors that need no lease, borrowed: shared ones, ignored GPUs' and
- * displays'. */
+/*
+ * The nodes behind its majors that need no lease, borrowed: shared ones, ignored GPUs' and
+ * displays'.
+ */
 GPtrArray *inventory_public_nodes(const Inventory *inventory);
 
 /* Whether `name` means the whole card that this GPU is a part of. */

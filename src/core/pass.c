@@ -334,8 +334,7 @@ void pass_lapse_holds(const Pass *pass)
 }
 
 /*
- * All at once, so that a row of different large requests does not idle the host one
- * after another.
+ * All at once, so that a row of different large requests does not idle the host one after another.
  */
 static void start_hold(void *key, void *data, void *context)
 {

@@ -54,8 +54,7 @@ bool pass_has_hope(const Pass *pass);
 const FreeGpu *pass_hindrance(const Pass *pass, const Wish *wish, const Gpu *gpu);
 
 /*
- * Ends the holds whose time is up; and starts those of demands for which free GPUs now
- * stand idle.
+ * Ends the holds whose time is up; and starts those of demands for which free GPUs now stand idle.
  */
 void pass_lapse_holds(const Pass *pass);
 void pass_start_holds(const Pass *pass);

@@ -30,8 +30,10 @@ const char *pattern_mismatch(const Pattern *pattern, const Gpu *gpu);
 
 bool pattern_reads(const Pattern *pattern, const char *field);
 
-/* A list, for a translator, with each comparison's "field", "operator", "value", "number" and how
- * it was "written". */
+/*
+ * A list, for a translator, with each comparison's "field", "operator", "value", "number" and how
+ * it was "written".
+ */
 json_t *pattern_to_json(const Pattern *pattern);
 
 /* Globs as patterns have them, in any letter case. */

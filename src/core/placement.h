@@ -38,8 +38,10 @@ unsigned placement_capacity(const Placement *placement, const GPtrArray *gpus);
 /* Adds a GPU to those that one lease could have together, unless labels' caps forbid it. */
 bool placement_add(const Placement *placement, GPtrArray *gpus, Gpu *gpu);
 
-/* The order of merit: the most preferred, then no integrated graphics, then no stray, then the
- * fullest. */
+/*
+ * The order of merit: the most preferred, then no integrated graphics, then no stray, then the
+ * fullest.
+ */
 typedef struct {
 	const Placement *placement;
 	const unsigned *fullness; /* by index */

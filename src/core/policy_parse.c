@@ -1,6 +1,5 @@
 /*
- * From a file whose form is sound to the policy of one host: names are resolved, and
- * sites applied.
+ * From a file whose form is sound to the policy of one host: names are resolved, and sites applied.
  */
 #include "base/array.h"
 #include "base/names.h"

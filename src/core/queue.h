@@ -25,8 +25,7 @@ void queue_free(Queue *queue);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Queue, queue_free)
 
 /*
- * Fails if the policy forbids the request, or only a repair could meet it. Its tenant
- * must be set.
+ * Fails if the policy forbids the request, or only a repair could meet it. Its tenant must be set.
  */
 bool queue_add(Queue *queue, Request *request, GError **error);
 void queue_remove(Queue *queue, const Request *request);
@@ -62,8 +61,10 @@ void queue_review(Queue *queue, const Policy *policy, const QueueReview *review)
 /* Why a request in the queue waits. */
 char *queue_reason(Queue *queue, const Request *request, gint64 now);
 
-/* The same as "reason", with its "place", how many are "waiting", and in "ends-ms" when the next
- * timed leases on its GPUs end. */
+/*
+ * The same as "reason", with its "place", how many are "waiting", and in "ends-ms" when the next
+ * timed leases on its GPUs end.
+ */
 json_t *queue_place_to_json(Queue *queue, const Request *request, gint64 now);
 
 /* Whether the lease's end would help anyone who has waited since before `asked_at`. */

@@ -39,8 +39,10 @@ MpsDaemon *sharing_add_daemon(Sharing *sharing);
 /* The GPU must have its labels. */
 void sharing_apply(const Sharing *sharing, Gpu *gpu);
 
-/* After that: puts an NVIDIA card under a daemon that a scheduler names, unless the policy has
- * other plans. */
+/*
+ * After that: puts an NVIDIA card under a daemon that a scheduler names, unless the policy has
+ * other plans.
+ */
 void sharing_apply_guest(const Sharing *guest, Gpu *gpu);
 
 const char *sharing_mode_name(SharingMode mode);

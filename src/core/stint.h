@@ -22,8 +22,10 @@ typedef struct {
 	const char *user, *tenant;
 	GpuRef gpu; /* a wait alone has no id here */
 
-	/* The amounts are spread evenly: `waited` between the first two, and the rest between the
-	 * others. */
+	/*
+	 * The amounts are spread evenly: `waited` between the first two, and the rest between the
+	 * others.
+	 */
 	gint64 asked_at, waited_until, granted_at, ended_at;
 	Amounts amounts;
 } Stint;

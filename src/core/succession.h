@@ -17,6 +17,7 @@
 GPtrArray *succession_plan(Queue *queue, const GPtrArray *old, const GPtrArray *regained,
 			   GPtrArray *requests, Now now, const Request **culprit, GError **error);
 
-/* The GPUs, borrowed, that are wanted by those waiters who could start if the `old` leases ended.
+/*
+ * The GPUs, borrowed, that are wanted by those waiters who could start if the `old` leases ended.
  */
 GPtrArray *succession_wanted(const Queue *queue, const GPtrArray *old);

@@ -7,8 +7,7 @@
 enum {
 	STRENGTHS = 32,
 	/*
-	 * Sets that are tried one by one, after a good guess. It covers any choice
-	 * among 16 GPUs.
+	 * Sets that are tried one by one, after a good guess. It covers any choice among 16 GPUs.
 	 */
 	SEARCH_BUDGET = 70000,
 };

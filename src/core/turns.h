@@ -45,8 +45,7 @@ gint64 turn_user_holds(const Turn *turn);
 gint64 turn_tenant_holds(const Turn *turn);
 
 /*
- * Visits turns, each user's together, in the order that holds just now, while `visit`
- * returns true.
+ * Visits turns, each user's together, in the order that holds just now, while `visit` returns true.
  */
 void turns_walk(const Turns *turns, bool (*visit)(Turn *turn, void *data), void *data);
 

@@ -70,8 +70,10 @@ bool access_grant(const Broker *broker, const Lease *lease, const Grant *grant, 
 {
 	const Request *request = lease->request;
 	const uid_t asker = request->asker->uid, user = request->user->uid;
-	/* A container may have the host's own nodes, and so does an MPS server that runs as its
-	 * user. */
+	/*
+	 * A container may have the host's own nodes, and so does an MPS server that runs as its
+	 * user.
+	 */
 	const bool third =
 		request->assignment || (request->container && request->container->vouched &&
 					(request->container->root_uid != 0 || lease->seat));
@@ -110,8 +112,7 @@ void access_withdraw(const Broker *broker, const Lease *lease, const Grant *kept
 		ledger_acls_to_remove(broker->ledger, lease ? lease->id : 0, &error);
 
 	/*
-	 * One that cannot be removed stays in the ledger, and is tried again with the
-	 * next lease.
+	 * One that cannot be removed stays in the ledger, and is tried again with the next lease.
 	 */
 	for (unsigned i = entries ? entries->len : 0; i-- > 0;) {
 		const AclRecord *entry = entries->pdata[i];

@@ -90,8 +90,10 @@ Broker *broker_new(const BrokerSetup *setup, GError **error);
 void broker_free(Broker *broker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Broker, broker_free)
 
-/* A lease, a waiter or a GPU has come or gone: the queue is served again before the loop next
- * sleeps. */
+/*
+ * A lease, a waiter or a GPU has come or gone: the queue is served again before the loop next
+ * sleeps.
+ */
 void broker_changed(Broker *broker);
 
 /* Ends the leases whose last process has gone, which the kernel can be slow to announce. */

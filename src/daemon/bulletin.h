@@ -1,5 +1,7 @@
-/* What the daemon offers Nomad's plugin, which is told of each change; and the MPS daemons that
- * that names. */
+/*
+ * What the daemon offers Nomad's plugin, which is told of each change; and the MPS daemons that
+ * that names.
+ */
 #pragma once
 
 #include "core/gpu.h"
@@ -22,8 +24,10 @@ bool bulletin_has_readers(const Bulletin *bulletin);
 /* Whether a plugin is there, waiting or about to ask again. */
 bool bulletin_is_followed(const Bulletin *bulletin);
 
-/* They hold until others are named, or the daemon ends. `daemons` is a list, as in the protocol;
- * NULL changes nothing. */
+/*
+ * They hold until others are named, or the daemon ends. `daemons` is a list, as in the protocol;
+ * NULL changes nothing.
+ */
 bool bulletin_set_mps(Bulletin *bulletin, json_t *daemons, GError **error);
 
 /* After the policy has been applied. */

@@ -15,8 +15,7 @@ typedef struct {
 } Helper;
 
 /*
- * Calls `on_output` when the child has written or hung up, and `on_gone` once it has
- * been reaped.
+ * Calls `on_output` when the child has written or hung up, and `on_gone` once it has been reaped.
  */
 void helper_adopt(Helper *helper, const Child *child, Callback on_output, Callback on_gone,
 		  void *data);

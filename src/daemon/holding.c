@@ -275,8 +275,7 @@ static void close_lease(Holding *holding)
 	access_withdraw(broker, lease, NULL);
 	if (!ledger_end_lease(broker->ledger, lease, g_get_real_time(), &error)) {
 		/*
-		 * The next daemon would bring the lease back, so its GPUs cannot go to
-		 * another yet.
+		 * The next daemon would bring the lease back, so its GPUs cannot go to another yet.
 		 */
 		fail_within(&error, "lease " LEASE_ID " will end when that can be recorded",
 			    lease->id);

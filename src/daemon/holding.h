@@ -77,8 +77,7 @@ bool holding_bind(Holding *holding, const Caller *first, uid_t engine, GError **
 bool holding_adopt(Holding *holding, pid_t pid);
 
 /*
- * After the inventory has changed: gives the lease and its jobs the nodes that its GPUs
- * have now.
+ * After the inventory has changed: gives the lease and its jobs the nodes that its GPUs have now.
  */
 void holding_follow_nodes(Holding *holding);
 

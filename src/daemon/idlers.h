@@ -1,5 +1,7 @@
-/* Leases that are not used while someone waits for their GPUs: warned and then ended, if the policy
- * says so. */
+/*
+ * Leases that are not used while someone waits for their GPUs: warned and then ended, if the policy
+ * says so.
+ */
 #pragma once
 
 typedef struct Broker Broker;

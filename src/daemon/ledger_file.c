@@ -29,8 +29,10 @@ static bool set_aside(const Broker *broker, const char *path, GError **error)
 	return aside;
 }
 
-/* A daemon that has leases writes every few minutes, so the last write is about when the host went
- * down. */
+/*
+ * A daemon that has leases writes every few minutes, so the last write is about when the host went
+ * down.
+ */
 static gint64 find_end_of_last_boot(const char *path)
 {
 	g_autofree char *log = g_strconcat(path, "-wal", NULL);

@@ -3,7 +3,8 @@
 
 #include "daemon/broker.h"
 
-/* One that has been found damaged is set aside first, unless that would lose track of running jobs.
+/*
+ * One that has been found damaged is set aside first, unless that would lose track of running jobs.
  */
 Ledger *ledger_file_open(const Broker *broker, const char *state_dir, GError **error);
 

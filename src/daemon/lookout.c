@@ -9,9 +9,7 @@
 
 #define BEAT (15 * SECOND)
 #define SOON (1 * SECOND)
-#define SPACING                                                                           \
-	(5 * SECOND) /* between looks that are prompted, and the beat while someone waits \
-		      */
+#define SPACING (5 * SECOND) /* between prompted looks, and the beat while someone waits */
 
 struct Lookout {
 	Broker *broker;

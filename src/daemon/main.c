@@ -1,4 +1,4 @@
-/* gpuward-daemon: the only privileged program, and the only writer of the ledger. */
+/* gpuward-daemon: the only program that grants a lease or opens the ledger. */
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -66,8 +66,10 @@ static void on_quiet(void *data)
 {
 	const Daemon *daemon = data;
 
-	/* Without a daemon, `list` would show a drained or failed GPU as fine, the fence would not
-	 * follow the cards, and a rootless engine could not start one. */
+	/*
+	 * Without a daemon, `list` would show a drained or failed GPU as fine, the fence would not
+	 * follow the cards, and a rootless engine could not start one.
+	 */
 	if (broker_is_idle(daemon->broker) && server_is_idle(daemon->server) &&
 	    !gate_is_wanted(daemon->broker->gate) && daemon->broker->marks->len == 0 &&
 	    !ledger_has_tickets(daemon->broker->ledger) &&

@@ -63,8 +63,10 @@ static bool may_reseat(const Broker *broker, const Holding *holding, const Grant
 	return seat->home && holding_jobs(holding)->len == 0;
 }
 
-/* A server is for one user, and which one an image runs as may show only now. Sets `*seat` if it
- * needs another. */
+/*
+ * A server is for one user, and which one an image runs as may show only now. Sets `*seat` if it
+ * needs another.
+ */
 static bool find_seat(const Broker *broker, const Holding *holding, const Ticket *ticket, uid_t uid,
 		      Seat **seat, GError **error)
 {

@@ -87,7 +87,8 @@ bool op_join(Broker *broker, Connection *connection, GError **error)
 	return caller;
 }
 
-/* Its time in all. One that named none was given its tenant's limit, which may have changed since.
+/*
+ * Its time in all. One that named none was given its tenant's limit, which may have changed since.
  */
 static gint64 length_of(const Lease *lease)
 {

@@ -1,5 +1,7 @@
-/* The operations of Nomad's plugin. Nomad picks the GPUs, so all that the daemon can do is agree or
- * refuse. */
+/*
+ * The operations of Nomad's plugin. Nomad picks the GPUs, so all that the daemon can do is agree or
+ * refuse.
+ */
 #include "base/array.h"
 #include "base/text.h"
 #include "core/offer.h"
@@ -129,8 +131,10 @@ static bool fits_tenant(const Broker *broker, Request *request)
 	return text_same(json_get_text(verdict, "outcome"), "granted");
 }
 
-/* One that runs already has its GPUs whatever the policy or a drain says, and had better be in the
- * ledger. */
+/*
+ * One that runs already has its GPUs whatever the policy or a drain says, and had better be in the
+ * ledger.
+ */
 static Holding *admit(Broker *broker, Request *request, json_t *old_ids, bool running,
 		      GError **error)
 {

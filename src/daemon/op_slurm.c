@@ -83,8 +83,10 @@ static GPtrArray *list_stale(const Broker *broker, const Request *request, const
 	return stale;
 }
 
-/* A job with no lease may go on, unless something is in its way. Its Prolog must not fail, so
- * its tasks do. */
+/*
+ * A job with no lease may go on, unless something is in its way. Its Prolog must not fail, so its
+ * tasks do.
+ */
 static void note_refusal(const Broker *broker, const char *job, const GPtrArray *ids,
 			 const GError *error)
 {

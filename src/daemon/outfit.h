@@ -17,7 +17,8 @@ json_t *outfit_grant(Broker *broker, Holding *holding, GError **error);
 /* The same for a scheduler's task, whose "edits" have only nodes and mounts. */
 json_t *outfit_task(const Broker *broker, Holding *holding, GError **error);
 
-/* Once its container has started: notes the lease's GPUs in the ticket, and has its spec stand by.
+/*
+ * Once its container has started: notes the lease's GPUs in the ticket, and has its spec stand by.
  */
 bool outfit_stand_by(const Broker *broker, Ticket *ticket, const Lease *lease, GError **error);
 

@@ -1,5 +1,7 @@
-/* Asks Slurm now and then which jobs it runs here, so that a missed Epilog leaves no lease for
- * ever. */
+/*
+ * Asks Slurm now and then which jobs it runs here, so that a missed Epilog leaves no lease for
+ * ever.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,7 @@
-/* Processes that are on a GPU without its lease: named, steered around, and ended if the policy
- * says so. */
+/*
+ * Processes that are on a GPU without its lease: named, steered around, and ended if the policy
+ * says so.
+ */
 #pragma once
 
 #include "daemon/census.h"

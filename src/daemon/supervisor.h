@@ -18,8 +18,10 @@ void supervisor_free(Supervisor *supervisor);
 /* Before a new lease is recorded: gives its seat a home, and logs what its cards' mode allows. */
 void supervisor_place(const Supervisor *supervisor, Lease *lease);
 
-/* These do nothing for a lease without a seat, or whose container's user is only a guess. One that
- * was `served` may have clients. */
+/*
+ * These do nothing for a lease without a seat, or whose container's user is only a guess. One that
+ * was `served` may have clients.
+ */
 void supervisor_add(Supervisor *supervisor, Lease *lease, bool served);
 void supervisor_remove(Supervisor *supervisor, Lease *lease);
 

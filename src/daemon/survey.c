@@ -143,8 +143,7 @@ static void start(Survey *survey)
 void survey_renew(Survey *survey)
 {
 	/*
-	 * A probe that someone waits for is let finish, or a stream of changes would
-	 * starve them.
+	 * A probe that someone waits for is let finish, or a stream of changes would starve them.
 	 */
 	survey->stale = true;
 	survey->reporting = false;

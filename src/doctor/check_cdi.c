@@ -30,7 +30,8 @@ static char *find_closed_spec(void)
 	return NULL;
 }
 
-/* Each of the toolkit's warnings ends with its cure, which ends with the spec's path and a quote.
+/*
+ * Each of the toolkit's warnings ends with its cure, which ends with the spec's path and a quote.
  */
 static void report_spec(const char *warning, Verdict *verdict)
 {

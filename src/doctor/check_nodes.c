@@ -11,7 +11,8 @@
 
 #define MAKE_NODE "sudo mknod -m %s %s c %s %s"
 
-/* Until a program wants them, NVIDIA's nodes need not be there. Root's daemon makes them at once.
+/*
+ * Until a program wants them, NVIDIA's nodes need not be there. Root's daemon makes them at once.
  */
 static bool comes_when_wanted(const Chart *chart, const Node *node)
 {

@@ -1,6 +1,5 @@
 /*
- * Signs that a GPU has been plugged in, removed, rebound, renumbered or split. None
- * calls a driver.
+ * Signs that a GPU has been plugged in, removed, rebound, renumbered or split. None calls a driver.
  */
 #pragma once
 

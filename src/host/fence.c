@@ -45,7 +45,8 @@ static bool detach_all(int hierarchy_fd, const ProgramSet *fences, GError **erro
 	return true;
 }
 
-/* Where the kernel cannot replace a program, both stand for a moment, and nothing is let through.
+/*
+ * Where the kernel cannot replace a program, both stand for a moment, and nothing is let through.
  */
 static bool put_in_place(int hierarchy_fd, const char *socket_path, int program_fd, GError **error)
 {

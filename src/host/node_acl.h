@@ -1,6 +1,5 @@
 /*
- * One user's entry in a device node's POSIX ACL. Other entries, such as logind's, are
- * left alone.
+ * One user's entry in a device node's POSIX ACL. Other entries, such as logind's, are left alone.
  */
 #pragma once
 

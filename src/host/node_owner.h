@@ -9,6 +9,8 @@ dev_t node_owner_device(const Host *host, const char *path);
 
 bool node_owner_has(const Gpu *gpu, dev_t device);
 
-/* The GPU that has the most of these paths, or NULL if none has any. MIG slices have some in
- * common. */
+/*
+ * The GPU that has the most of these paths, or NULL if none has any. MIG slices have some in
+ * common.
+ */
 Gpu *node_owner_of(const Host *host, const Inventory *inventory, const GPtrArray *paths);

@@ -19,12 +19,9 @@
 #define SO_PEERPIDFD 77 /* Linux 6.5 */
 #endif
 
-enum {
-	STAT_PARENT = 4,
-	STAT_STARTED = 22,
-	STAT_ENVIRONMENT_END = 51
-};				  /* fields of /proc/PID/stat */
-enum { REAL_UID, EFFECTIVE_UID }; /* columns of "Uid:" in /proc/PID/status */
+/* Fields of /proc/PID/stat, and columns of "Uid:" in /proc/PID/status. */
+enum { STAT_PARENT = 4, STAT_STARTED = 22, STAT_ENVIRONMENT_END = 51 };
+enum { REAL_UID, EFFECTIVE_UID };
 enum { EXEC_TRIES = 200, EXEC_PAUSE_US = 250 };
 
 static GString *read_entry(pid_t pid, const char *name)
@@ -117,8 +114,7 @@ Process *process_of_peer(int socket_fd, GError **error)
 	if (!process)
 		return NULL;
 	/*
-	 * An older kernel gives only the number, which may have passed to someone
-	 * else's process.
+	 * An older kernel gives only the number, which may have passed to someone else's process.
 	 */
 	if ((!exact && read_uid(peer.pid, EFFECTIVE_UID) != peer.uid) ||
 	    !process_is_alive(process)) {

@@ -40,7 +40,8 @@ char *process_cgroup(const Process *process);
 /* Its real user, or -1. */
 uid_t process_uid(const Process *process);
 
-/* Its program's name, which it can choose itself; or NULL. Unlike its arguments, this never blocks.
+/*
+ * Its program's name, which it can choose itself; or NULL. Unlike its arguments, this never blocks.
  */
 char *process_name(const Process *process);
 

@@ -15,8 +15,10 @@
 /* NULL if it does not tell. */
 json_t *uses_ask_nvml(const NvmlDevice *card, const Gpu *gpu);
 
-/* For each GPU's id, the uses of its own nodes by the process with this number; or with NULL by
- * any. */
+/*
+ * For each GPU's id, the uses of its own nodes by the process with this number; or with NULL by
+ * any.
+ */
 json_t *uses_find_open(const Host *host, const GPtrArray *gpus, const char *pid);
 
 /* The device memory that the text of an fdinfo file shows, and its client; or UNKNOWN. */

@@ -4,7 +4,6 @@
 #include "ledger/db.h"
 
 /*
- * Creates or upgrades the tables. A file of a later release, or of another program, is
- * untouched.
+ * Creates or upgrades the tables. A file of a later release, or of another program, is untouched.
  */
 bool schema_upgrade(Db *db, GError **error);

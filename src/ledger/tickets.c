@@ -1,4 +1,5 @@
-/* Tickets. A container needs its own after a power cut, so what makes one valid or void is synced.
+/*
+ * Tickets. A container needs its own after a power cut, so what makes one valid or void is synced.
  */
 #include "base/array.h"
 #include "base/text.h"

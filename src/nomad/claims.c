@@ -81,8 +81,10 @@ static void add_claims(const json_t *allocation, GPtrArray *claims)
 				g_ptr_array_add(claims, claim_new(allocation, name, device));
 }
 
-/* One allocation at a time, because each comes with its whole job. Go's integers can be too large
- * for jansson's. */
+/*
+ * One allocation at a time, because each comes with its whole job. Go's integers can be too large
+ * for jansson's.
+ */
 GPtrArray *claims_read(const char *text, size_t size)
 {
 	const size_t flags = JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL;

@@ -5,9 +5,8 @@
 
 /* One `device` block of one task, as Nomad has filled it. */
 typedef struct {
-	json_t *task; /* "allocation", "job", "namespace", "name", "group" and "devices", as a lease
-		       * has them
-		       */
+	/* "allocation", "job", "namespace", "name", "group" and "devices", as a lease has them */
+	json_t *task;
 	char *driver, *user;
 	bool privileged, has_volumes;
 	bool wanted;  /* Nomad has neither stopped it nor written it off */

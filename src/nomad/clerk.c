@@ -15,8 +15,7 @@
 #define STARTING_UP (30 * SECOND) /* an agent starts its plugins before its API */
 #define LAUNCH (20 * SECOND)	  /* for a driver to make a task's first process */
 
-#define HANDOVER \
-	(5 * G_TIME_SPAN_MINUTE) /* the longest that a task waits for the last one to end */
+#define HANDOVER (5 * G_TIME_SPAN_MINUTE) /* at most, for the last task to end */
 
 /* Seconds between looks at the allocations, besides their changes: Nomad tells of no purge. */
 enum { WHILE_ENDING = 1, WHILE_LEASED = 10, WHILE_IDLE = 60 };
@@ -79,8 +78,10 @@ static bool is_collected(const Clerk *clerk, const json_t *task)
 	return json_has_text(visible, json_get_text(task, "namespace"));
 }
 
-/* Of a task that is not listed. If its driver is starting it, Nomad lets that finish, and only then
- * kills it. */
+/*
+ * Of a task that is not listed. If its driver is starting it, Nomad lets that finish, and only then
+ * kills it.
+ */
 static bool may_still_run(const Clerk *clerk, const json_t *lease)
 {
 	const json_t *task = json_object_get(lease, "task");
@@ -110,7 +111,8 @@ static void review_launches(Clerk *clerk, json_t *leases)
 	}
 }
 
-/* A lease whose devices have gone to its successor stays for that, so that no waiter comes between.
+/*
+ * A lease whose devices have gone to its successor stays for that, so that no waiter comes between.
  */
 static void review_lease(Clerk *clerk, const json_t *lease)
 {
@@ -240,8 +242,10 @@ static void *follow(void *data)
 	return NULL;
 }
 
-/* The leases whose devices Nomad has handed on to this task; or NULL while one of them is still in
- * use. */
+/*
+ * The leases whose devices Nomad has handed on to this task; or NULL while one of them is still in
+ * use.
+ */
 static json_t *list_replaced(const Clerk *clerk, const json_t *offers, const json_t *task,
 			     bool informed)
 {

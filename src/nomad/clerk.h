@@ -20,8 +20,10 @@ json_t *clerk_get_offers(const Config *config, const char *seen, GError **error)
 /* After the daemon's leases have changed. */
 void clerk_reconcile(Clerk *clerk);
 
-/* Leases these devices, once the last task on them has ended, and returns the JSON of a Reserved
- * message. `error` must not be NULL. */
+/*
+ * Leases these devices, once the last task on them has ended, and returns the JSON of a Reserved
+ * message. `error` must not be NULL.
+ */
 json_t *clerk_reserve(Clerk *clerk, json_t *ids, GError **error);
 
 /* To the agent's log. */

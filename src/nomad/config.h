@@ -17,7 +17,8 @@ typedef struct {
 /* As the JSON of a ConfigSchema message. */
 json_t *config_schema(void);
 
-/* With no bytes, the defaults. Under NVIDIA's plugin's name, it serves only their GPUs by default.
+/*
+ * With no bytes, the defaults. Under NVIDIA's plugin's name, it serves only their GPUs by default.
  */
 Config *config_read(const void *msgpack, size_t size, bool as_nvidia, GError **error);
 void config_free(Config *config);

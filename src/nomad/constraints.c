@@ -137,8 +137,10 @@ bool constraints_for_request(const Request *request, json_t *list, GError **erro
 	       add_share(request, list, error);
 }
 
-/* The entries of the plugin's "site_labels" of which any one makes this hold; false if that is not
- * its form. */
+/*
+ * The entries of the plugin's "site_labels" of which any one makes this hold; false if that is not
+ * its form.
+ */
 static bool list_entries(const json_t *match, GString *entries)
 {
 	const char *label = json_get_text(match, "label"), *value = json_get_text(match, "value");

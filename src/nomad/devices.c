@@ -115,8 +115,10 @@ static json_t *list_attributes(const Survey *survey, const json_t *gpu)
 	return attributes;
 }
 
-/* A group's attribute must hold of each of its GPUs: it is the least number, or a text that all
- * have. */
+/*
+ * A group's attribute must hold of each of its GPUs: it is the least number, or a text that all
+ * have.
+ */
 static void narrow(json_t *attributes, const json_t *other)
 {
 	const char *name;

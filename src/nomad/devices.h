@@ -10,8 +10,10 @@
 #include "nomad/config.h"
 #include "nomad/names.h"
 
-/* The offer of the GPU that a device's id names, or NULL if we do not serve it. Sets whether it is
- * a share. */
+/*
+ * The offer of the GPU that a device's id names, or NULL if we do not serve it. Sets whether it is
+ * a share.
+ */
 const json_t *devices_find(const Config *config, const json_t *offers, const char *id,
 			   bool *shared);
 

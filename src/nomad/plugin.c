@@ -24,8 +24,8 @@ typedef struct {
 	bool started, reading;
 	gint64 interval;		 /* of the statistics; set before they are read */
 	GPtrArray *fingerprints, *stats; /* GrpcCall */
-	json_t *offers, *known,
-		*fingerprint; /* the second has the last reading of each kind and GPU */
+	json_t *offers, *fingerprint;
+	json_t *known; /* the last reading of each kind and GPU */
 	char *outage;
 	Watch first, quit;
 } Plugin;

@@ -4,8 +4,10 @@
 #include "nomad/claims.h"
 #include "nomad/config.h"
 
-/* The daemon's `reserve` for these devices. The claim is NULL if the API has not told it, and `why`
- * says why. */
+/*
+ * The daemon's `reserve` for these devices. The claim is NULL if the API has not told it, and `why`
+ * says why.
+ */
 json_t *reservation_ask(const Config *config, const json_t *offers, json_t *ids, const Claim *claim,
 			const char *why, GError **error);
 

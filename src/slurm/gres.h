@@ -11,12 +11,16 @@ typedef struct {
 	GPtrArray *files;  /* none for shares that are spread over all GPUs */
 } GresUnit;
 
-/* gres_read.c: those for `node`, in the file's order. `notes` gets what was passed over; it may be
- * NULL. */
+/*
+ * gres_read.c: those for `node`, in the file's order. `notes` gets what was passed over; it may be
+ * NULL.
+ */
 GPtrArray *gres_read(const char *path, const char *node, json_t *notes, GError **error);
 
-/* gres_check.c: adds to "errors" what makes the file wrong for this host, and to "warnings" what it
- * lacks. */
+/*
+ * gres_check.c: adds to "errors" what makes the file wrong for this host, and to "warnings" what it
+ * lacks.
+ */
 void gres_check(const char *path, const GPtrArray *units, const Host *host,
 		const Inventory *inventory, json_t *report);
 
@@ -29,6 +33,8 @@ GPtrArray *gres_gpus(const Inventory *inventory);
 char *gres_write(const Host *host, const GPtrArray *gpus, unsigned version, const char *node,
 		 json_t *warnings);
 
-/* cores.c: Slurm's numbers for the cores of the sockets nearest to a GPU, or NULL if all are as
- * near. */
+/*
+ * cores.c: Slurm's numbers for the cores of the sockets nearest to a GPU, or NULL if all are as
+ * near.
+ */
 char *cores_near(const Host *host, const Gpu *gpu);

@@ -30,6 +30,8 @@ void pen_print(Pen *pen, Style style, const char *format, ...) G_GNUC_PRINTF(3, 
 
 void pen_repeat(Pen *pen, Style style, const char *character, int times);
 
-/* A rule to the pen's end, with a title on its left and, unless that is NULL, a remark on its
- * right. */
+/*
+ * A rule to the pen's end, with a title on its left and, unless that is NULL, a remark on its
+ * right.
+ */
 void pen_heading(Pen pen, Style style, const char *title, const char *remark);

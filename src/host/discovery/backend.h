@@ -17,8 +17,7 @@ typedef struct Backend {
 	/* Whether the device is one of this back end's GPUs, usable or not. */
 	bool (*claims)(const Scan *scan, const Device *device);
 	/*
-	 * These are optional. A card that has none of `drivers` is listed as failed,
-	 * and not read.
+	 * These are optional. A card that has none of `drivers` is listed as failed, and not read.
 	 */
 	const char *vendor;
 	const char *const *drivers;

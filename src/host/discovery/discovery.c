@@ -171,7 +171,8 @@ static bool is_on_a_card(const GPtrArray *cards, const char *path)
 	return false;
 }
 
-/* `owners` were listed before the cards, so a card that has come since is not taken for a display.
+/*
+ * `owners` were listed before the cards, so a card that has come since is not taken for a display.
  */
 static json_t *list_displays(const Scan *scan, const GPtrArray *owners, const GPtrArray *cards)
 {

@@ -81,8 +81,7 @@ static bool is_wanted(const Scan *scan, const Device *device)
 }
 
 /*
- * AMD's partitions are platform devices with no driver, and amd.c finds the real ones
- * among them.
+ * AMD's partitions are platform devices with no driver, and amd.c finds the real ones among them.
  */
 static bool claims(const Scan *scan, const Device *device)
 {

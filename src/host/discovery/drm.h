@@ -1,6 +1,5 @@
 /*
- * A device's cardX and renderDY. Their numbers follow nothing but the order in which
- * drivers load.
+ * A device's cardX and renderDY. Their numbers follow nothing but the order in which drivers load.
  */
 #pragma once
 

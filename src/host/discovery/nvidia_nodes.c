@@ -105,8 +105,7 @@ static void add_capability(const Scan *scan, Gpu *slice, const char *directory, 
 void nvidia_add_slice_nodes(const Card *card, Gpu *slice, unsigned compute_instance)
 {
 	/*
-	 * The driver's fixed numbering: 15 GPU instances a card, and 8 compute
-	 * instances in each.
+	 * The driver's fixed numbering: 15 GPU instances a card, and 8 compute instances in each.
 	 */
 	enum { FIRST = 3, PER_INSTANCE = 1 + 8, PER_CARD = 15 * PER_INSTANCE };
 	const Node *own = card->gpu->nodes->pdata[0];

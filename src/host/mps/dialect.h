@@ -40,7 +40,8 @@ char *mps_run_anyhow(const Seat *seat, const char *const *arguments, const char 
 /* The process whose number starts the text, or 0. */
 pid_t mps_read_pid(const char *text);
 
-/* Fails with the exit status in the daemon's log, which is all that it tells of a server's death.
+/*
+ * Fails with the exit status in the daemon's log, which is all that it tells of a server's death.
  */
 bool mps_fail_for_server(const Seat *seat, GError **error);
 
