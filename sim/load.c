@@ -1,5 +1,4 @@
 /* gpuward-sim-load: takes a simulated GPU's memory as a real program would, traps included. */
-#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 

@@ -12,7 +12,6 @@
 #include "image.h"
 #include "stage.h"
 #include "tree.h"
-#include "wire/endpoint.h"
 
 #define NVML_LIBRARY "libnvidia-ml.so.1"
 #define HOST_SUFFIX ".json"

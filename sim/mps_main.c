@@ -1,7 +1,6 @@
 /* The stand-in nvidia-cuda-mps-control: the daemon with -d or -f, and otherwise its front end. */
 #include <stdio.h>
 
-#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "driver.h"

@@ -1,7 +1,6 @@
 /* The stand-in MPS's usual commands, with the manners of driver 580. */
 #include "base/array.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "mps_daemon.h"
 
 /* A percentage that it does not like is answered with the old one. */

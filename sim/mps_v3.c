@@ -1,7 +1,6 @@
 /* The stand-in MPS's v3 commands, as NVIDIA's manual has them, for one server. */
 #include "base/array.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "mps_daemon.h"
 
 static const char *option(char **words, const char *prefix)

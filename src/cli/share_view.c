@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/gpu_view.h"
 

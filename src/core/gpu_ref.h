@@ -14,7 +14,6 @@ GpuRef *gpu_ref_to(const Gpu *gpu);
 GpuRef *gpu_ref_to_card(const Gpu *gpu);
 
 void gpu_ref_free(GpuRef *ref);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(GpuRef, gpu_ref_free)
 
 bool gpu_ref_is(const GpuRef *ref, const Gpu *gpu);
 

@@ -1,6 +1,5 @@
 #include "core/ticket.h"
 
-#include "base/text.h"
 #include "base/units.h"
 
 void ticket_free(Ticket *ticket)

@@ -1,7 +1,6 @@
 #include "daemon/census.h"
 
 #include "base/array.h"
-#include "base/text.h"
 #include "daemon/holding.h"
 
 #define SAVE_EVERY (5 * G_TIME_SPAN_MINUTE) /* of a lease's effort */

@@ -1,7 +1,6 @@
 #include "daemon/gauges.h"
 
 #include "base/array.h"
-#include "base/text.h"
 #include "daemon/broker.h"
 #include "daemon/helper.h"
 #include "host/gauge.h"

@@ -1,6 +1,5 @@
 /* The operations on the host's GPUs. */
 
-#include "base/array.h"
 #include "base/text.h"
 #include "core/listing.h"
 

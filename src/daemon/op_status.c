@@ -1,6 +1,5 @@
 /* The operations that show what is going on. */
 #include "base/array.h"
-#include "base/text.h"
 #include "core/rights.h"
 #include "daemon/op.h"
 #include "daemon/sharing_state.h"

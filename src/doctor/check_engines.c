@@ -4,7 +4,6 @@
 
 #include "base/exec.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "doctor/check.h"
 #include "doctor/inquiry.h"
 #include "doctor/service.h"

@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "doctor/check.h"
 
 #define MAKE_NODE "sudo mknod -m %s %s c %s %s"

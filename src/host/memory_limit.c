@@ -1,7 +1,6 @@
 #include "host/memory_limit.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "host/discovery/nvml.h"
 

@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/text.h"
 
 #define MEMORY G_TIME_SPAN_MINUTE

@@ -7,7 +7,6 @@ typedef struct Api Api;
 
 Api *api_new(const Config *config);
 void api_free(Api *api);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Api, api_free)
 
 /*
  * The Claim of this node's allocations. Unless `*index` is 0, it first waits up to `wait` seconds

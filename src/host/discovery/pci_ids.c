@@ -1,7 +1,5 @@
 #include "host/discovery/pci_ids.h"
 
-#include "base/file.h"
-
 /* The file is a megabyte, and a host has few kinds of card: each is looked up once. */
 static GMutex lock;
 static GHashTable *names;

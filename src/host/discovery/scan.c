@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
 
 void scan_init(Scan *scan, const Host *host, int fd, DiscoveryFlags flags)
 {
