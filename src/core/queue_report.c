@@ -38,13 +38,13 @@ static void describe_use(GString *text, const Pool *pool, const Demand *demand)
 		if (!gpu_may_return(gpu))
 			continue;
 		const char *objection =
-			gpu_in_service(gpu) ? rooms_add(&rooms, gpu, WITH_ALL_LEASES) : NULL;
+			pool_in_service(pool, gpu) ? rooms_add(&rooms, gpu, WITH_ALL_LEASES) : NULL;
 
 		if (shared && objection && !example)
 			example = g_strdup_printf(" (GPU %u: %s)", gpu->index, objection);
 		usable++;
-		drained += gpu->drained;
-		silent += !gpu_in_service(gpu) && !gpu->drained;
+		drained += pool_drains(pool, gpu);
+		silent += !pool_in_service(pool, gpu) && !pool_drains(pool, gpu);
 		array_foreach(Lease, lease, pool_holders(pool, gpu))
 			if (!g_ptr_array_find(leases, lease, NULL))
 				g_ptr_array_add(leases, lease);
@@ -181,19 +181,9 @@ static GPtrArray *list_gpus(const Pool *pool, const Lease *lease)
 	GPtrArray *gpus = g_ptr_array_new();
 
 	array_foreach(Gpu, gpu, pool->inventory->gpus)
-		if (lease_covers(lease, gpu) && gpu_in_service(gpu))
+		if (lease_covers(lease, gpu) && pool_in_service(pool, gpu))
 			g_ptr_array_add(gpus, gpu);
 	return gpus;
-}
-
-static bool quota_would_allow(const Wish *wish, const Request *ended)
-{
-	const bool same_tenant = text_same(wish->request->tenant, ended->tenant);
-
-	if (!wish_is_over_quota(wish))
-		return true;
-	return same_tenant && (!wish_is_over_user_quota(wish) ||
-			       g_str_equal(wish->request->user->name, ended->user->name));
 }
 
 bool queue_wants(const Queue *queue, const Lease *lease, gint64 asked_at)
@@ -207,7 +197,8 @@ bool queue_wants(const Queue *queue, const Lease *lease, gint64 asked_at)
 		const Wish *wish = value;
 
 		if (wish->request->asked_at < asked_at && !wish->demand->stalled &&
-		    quota_would_allow(wish, lease->request) && wants_any(wish, gpus))
+		    (!wish_is_over_quota(wish) || wish_shares_quota(wish, lease->request)) &&
+		    wants_any(wish, gpus))
 			return true;
 	}
 	return false;
