@@ -1,15 +1,14 @@
 /*
- * usage: floor move|clone PARENT-CGROUP COMMAND...
+ * usage: floor enter|be-moved PARENT-CGROUP COMMAND...
  *
  * The least that confining a command can cost: a cgroup, a device program, and an exec. It uses
- * libc alone, and leaves the cgroup behind. With "clone" the command is a child that is born in the
- * cgroup.
+ * libc alone, and leaves the cgroup behind. Root can enter the cgroup itself. Anyone else has to be
+ * moved there by another process, for which a child stands in.
  */
 #include <err.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
-#include <linux/sched.h>
-#include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -45,25 +44,33 @@ static void attach_filter(int cgroup_fd)
 		err(1, "cannot attach the filter");
 }
 
+static bool move(int cgroup_fd, pid_t pid)
+{
+	return dprintf(openat(cgroup_fd, "cgroup.procs", O_WRONLY | O_CLOEXEC), "%d", pid) > 0;
+}
+
+static bool be_moved(int cgroup_fd)
+{
+	const pid_t child = fork();
+	int status = 1;
+
+	if (child == 0)
+		_exit(!move(cgroup_fd, getppid()));
+	return waitpid(child, &status, 0) > 0 && status == 0;
+}
+
 int main(int argc, char **argv)
 {
 	char path[4096];
-	int status = 1;
 
 	if (argc < 4)
-		errx(2, "usage: floor move|clone PARENT-CGROUP COMMAND...");
+		errx(2, "usage: floor enter|be-moved PARENT-CGROUP COMMAND...");
 	snprintf(path, sizeof(path), "%s/%d", argv[2], getpid());
 	const int cgroup_fd = mkdir(path, 0755) == 0 ? open(path, O_DIRECTORY | O_CLOEXEC) : -1;
-	struct clone_args birth = { CLONE_INTO_CGROUP, .exit_signal = SIGCHLD,
-				    .cgroup = cgroup_fd };
 
 	attach_filter(cgroup_fd);
-	if (strcmp(argv[1], "clone") == 0) {
-		if (syscall(SYS_clone3, &birth, sizeof(birth)) != 0)
-			return wait(&status) < 0 || status != 0;
-	} else if (write(openat(cgroup_fd, "cgroup.procs", O_WRONLY | O_CLOEXEC), "0", 1) < 0) {
-		err(1, "cannot enter %s", path);
-	}
+	if (!(strcmp(argv[1], "enter") == 0 ? move(cgroup_fd, 0) : be_moved(cgroup_fd)))
+		errx(1, "cannot get into %s", path);
 	execv(argv[3], argv + 3);
 	err(1, "cannot run %s", argv[3]);
 }

@@ -20,15 +20,15 @@ def measure_run(host: Host) -> float:
     (CGROUPS / "floor").mkdir()
     floors = [
         Trial([built("floor"), way, f"{CGROUPS}/floor", TRUE], user="root")
-        for way in ("move", "clone")
+        for way in ("enter", "be-moved")
     ]
 
     bare, floor, leased = compare([client(host, TRUE), floors[0], client(host, *RUN)], runs=50)
     report_ratio("run -- true, back to back", leased, floor, "the floor", 2)
     report_ratio("  the same", leased, bare, "true")
-    floor, cloned, idle = compare([*floors, client(host, *RUN)], runs=2, pause_ms=200)
+    floor, moved, idle = compare([*floors, client(host, *RUN)], runs=2, pause_ms=200)
     report_ratio("run -- true, after 200 ms of idleness", idle, floor, "the floor", 2)
-    report_ratio("  the floor with a fork, and no move", cloned, floor, "the floor")
+    report_ratio("  the same", idle, moved, "a moved floor")
     for cgroup in (CGROUPS / "floor").glob("*/"):
         if cgroup.is_dir():
             cgroup.rmdir()

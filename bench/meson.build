@@ -1,3 +1,3 @@
 executable('stopwatch', 'stopwatch.c')
-executable('decision', 'decision.c', dependencies: core)
+executable('decision', 'decision.c', dependencies: [core, glib])
 executable('floor', 'floor.c')

@@ -34,4 +34,4 @@ install_data('gpuward.zsh', rename: '_gpuward',
 
 executable('complete', '../src/complete/main.c', '../src/complete/offer.c', '../src/cli/local.c',
   custom_target('topics', output: 'topics.c', command: [generate, 'tables', '@OUTPUT@', completed]),
-  dependencies: [host, wire], install: true, install_dir: 'lib' / 'gpuward')
+  dependencies: [host, wire, glib], install: true, install_dir: 'lib' / 'gpuward')

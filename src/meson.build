@@ -20,9 +20,9 @@ base_sources = files(
   'base/yaml.c',
 )
 base = declare_dependency(
-  link_with: static_library('base', base_sources, dependencies: [glib, jansson, libyaml]),
+  link_with: static_library('base', base_sources, dependencies: [glib_headers, jansson, libyaml]),
   include_directories: includes,
-  dependencies: [glib, jansson, libyaml])
+  dependencies: [glib_headers, jansson, libyaml])
 
 core_sources = files(
   'core/activity.c',

@@ -25,14 +25,14 @@ foreach name, needs : suites
   test(name,
     executable('test-' + name, 'unit' / 'test_' + name + '.c', 'unit' / 'fixtures.c',
       'unit' / 'world.c',
-      dependencies: [core, needs]),
+      dependencies: [core, needs, glib]),
     env: {'G_TEST_SRCDIR': meson.current_source_dir() / 'unit', 'G_SLICE': 'always-malloc'},
     protocol: 'tap')
 endforeach
 
 shared_module('libnvidia-ml', nvml_sources,
   name_prefix: '', name_suffix: 'so.1',
-  dependencies: sim_image,
+  dependencies: [sim_image, glib],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'old-nvml.map')
 
 subdir('fuzz')

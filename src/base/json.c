@@ -12,8 +12,10 @@ json_t *json_text(const char *text)
 {
 	if (!text)
 		return json_null();
-	g_autofree char *valid = g_utf8_make_valid(text, -1);
-	return json_string(valid);
+	json_t *json = json_string(text);
+	g_autofree char *mended = json ? NULL : g_utf8_make_valid(text, -1);
+
+	return json ?: json_string(mended);
 }
 
 json_t *json_text_take(char *text)

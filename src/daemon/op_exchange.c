@@ -66,12 +66,10 @@ static bool open_new(const Exchange *exchange, GPtrArray *leases, GError **error
 {
 	while (leases->len > 0) {
 		Lease *lease = g_ptr_array_steal_index(leases, 0);
-		g_autofree char *what = request_describe(lease->request);
 		Holding *holding = holding_open(exchange->broker, lease, exchange->caller, error);
 
 		if (!holding || !holding_tie(holding, exchange->caller, true, error))
 			return false;
-		say("lease " LEASE_ID ": %s for %s", lease->id, what, lease->request->user->name);
 		broker_changed(exchange->broker);
 	}
 	return true;

@@ -131,6 +131,7 @@ static void allow_users(GArray *code, const GArray *exempt)
 /* The pass that is looked for lies at the top of the stack. */
 #define IN_PASS(member) ((int)offsetof(FencePass, member) - (int)sizeof(FencePass))
 
+// NOLINTBEGIN(misc-redundant-expression): several of BPF's flags are 0
 static void allow_if_listed(GArray *code, int passes_fd)
 {
 	/* This takes two instructions, for the two halves of its value. */
@@ -165,6 +166,7 @@ static void allow_if_an_ancestor_has(GArray *code, int passes_fd)
 	emit(code, BPF_JMP | BPF_JLT | BPF_K, LEVEL, 0, (int)again - (int)code->len - 1,
 	     DEEPEST_PASS);
 }
+// NOLINTEND(misc-redundant-expression)
 
 GBytes *device_program_compile_fence(const FencePlan *plan, int passes_fd, bool nested)
 {

@@ -14,7 +14,7 @@ fuzz_sources = files(
   '../../src/nomad/config.c',
   '../../src/nomad/grpc.c',
 )
-fuzz_needs = [oci, slurm, nomad_job, usage_report, plugin_libraries]
+fuzz_needs = [oci, slurm, nomad_job, usage_report, plugin_libraries, glib]
 fuzz_seams = []
 foreach name : ['dir_list', 'fd_read_all', 'fd_read_some', 'file_load', 'file_read',
                 'g_spawn_async_with_fds', 'g_usleep', 'syscall', 'waitpid']
