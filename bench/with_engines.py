@@ -1,14 +1,13 @@
 """The benchmarks that need real engines, which they start as the tests do."""
 # mypy: allow-untyped-calls
 
-import shutil
 import statistics
 import sys
 import time
 
 from bench import ROUNDS, RUN, TRUE, client, compare, locate, missed, report, report_ratio
 from bench import resident_mebibytes, simulated
-from engines import IMAGE, Docker, Engine, Podman, install_toolkit
+from engines import IMAGE, SPECS, Docker, Engine, Podman, install_toolkit
 from harness import Host, until
 from nomad import Agent
 from slurm import DELEGATED, Cluster, installed
@@ -31,25 +30,33 @@ def measure_slurm(host: Host) -> None:
     report("srun --gres=gpu:1 true", figure, "at least 15", theirs >= 15 * ours)
 
 
+def podman_with_one_runc(host: Host) -> Podman:
+    """Podman takes the system's, and gpuward-runtime the PATH's, which would be a slower one."""
+    podman = Podman(host, 5)
+    (host.scratch / "runc").symlink_to(locate("runc"))
+    podman.options["env"]["PATH"] = f"{host.scratch}:{podman.options['env']['PATH']}"
+    return podman
+
+
 def measure_container(engine: Engine) -> None:
-    install_toolkit(engine.host)
-    run = ["run", "--rm", "--network=none", IMAGE, "true"]
-    # Left alone, Podman would take another runc than gpuward-runtime, which goes by the PATH.
-    runc = shutil.which("runc", path=engine.options["env"]["PATH"])
-    own = [f"--runtime={runc}"] if isinstance(engine, Podman) else []
-    commands = [
-        [*engine.program, *own, *run],
-        ["gpuward", "container", "--", *engine.program, *run],
-    ]
+    """Podman can also be given a GPU with no lease, which shows what any GPU costs it."""
+    install_toolkit(engine.host, engine.host.gpus()[0]["driver-version"])
+    run, rest = [*engine.program, "run"], ["--rm", "--network=none", IMAGE, "true"]
+    commands = [[*run, *rest], ["gpuward", "container", "--", *run, *rest]]
+    if isinstance(engine, Podman):
+        engine.gpuward("export", "cdi", "--output", SPECS / "static.json")
+        commands += [[*run, "--device=gpuward/gpu=0", *rest]]
     samples: list[list[float]] = [[] for _ in commands]
-    for _ in range(2 * ROUNDS):
+    for _ in range(4 * ROUNDS):
         for command, times in zip(commands, samples):
             start = time.perf_counter()
             engine.execute(*command)
             times.append(1000 * (time.perf_counter() - start))
     engine.close()
-    plain, leased = (statistics.median(times) for times in samples)
+    plain, leased, *unleased = (statistics.median(times) for times in samples)
     report_ratio(f"container -- {engine.program[0]} run", leased, plain, "its own", 1.1)
+    for with_gpu in unleased:
+        report_ratio("  the same", leased, with_gpu, "one with a GPU")
 
 
 def measure_plugin(host: Host) -> None:
@@ -74,7 +81,7 @@ def measure_plugin(host: Host) -> None:
 if __name__ == "__main__":
     with simulated("eight-shuffled") as eight:
         measure_slurm(eight)
-        measure_container(Podman(eight, 5))
+        measure_container(podman_with_one_runc(eight))
         measure_container(Docker(eight, 26))
         measure_plugin(eight)
     sys.exit(bool(missed))
