@@ -41,6 +41,22 @@ static void asker_free(void *data)
 	g_free(asker);
 }
 
+/* Users take turns. */
+static void put_others_first(GQueue *askers, uid_t uid)
+{
+	GList *link = askers->head;
+
+	for (unsigned left = askers->length; left > 0; left--) {
+		GList *next = link->next;
+
+		if (connection_uid(((Asker *)link->data)->connection) == uid) {
+			g_queue_unlink(askers, link);
+			g_queue_push_tail_link(askers, link);
+		}
+		link = next;
+	}
+}
+
 static void step_audit(Asker *asker)
 {
 	Connection *connection = asker->connection;
@@ -50,7 +66,10 @@ static void step_audit(Asker *asker)
 	asker->archivist->folds_owed = 0;
 	if (audit_step(asker->audit, &report, &error) && !report)
 		return;
+	GQueue *askers = &asker->archivist->askers;
+
 	asker_free(asker);
+	put_others_first(askers, connection_uid(connection));
 	if (report)
 		connection_answer(connection, report);
 	else
@@ -96,7 +115,9 @@ static void go_on(Archivist *archivist)
 	if (archivist->folding.done && !archivist->askers.head)
 		return;
 	watch_time(&archivist->step, 0, on_step, archivist);
-	g_source_set_priority(archivist->step.source, G_PRIORITY_LOW);
+	/* A stream of requests leaves the loop no idle moment, and must not hold up a report. */
+	if (!archivist->askers.head)
+		g_source_set_priority(archivist->step.source, G_PRIORITY_LOW);
 }
 
 static void on_step(void *data)

@@ -64,7 +64,7 @@ static void answer(void *data)
 	const Asker asker = *(Asker *)data;
 
 	asker_free(data);
-	asker.handler(asker.gauges->broker, asker.connection);
+	connection_resume(asker.connection, asker.handler, asker.gauges->broker);
 }
 
 /* From the loop, since a handler can change anything. */

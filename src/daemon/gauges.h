@@ -7,10 +7,7 @@
 #include "core/gpu.h"
 #include "daemon/connection.h"
 
-typedef struct Broker Broker;
 typedef struct Gauges Gauges;
-
-typedef void (*Handler)(Broker *broker, Connection *connection);
 
 #define GAUGES_STALE (5 * SECOND)
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "daemon/handlers.h"
+#include "daemon/rota.h"
 
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 #define MAX_BYTES_OF_A_USER (64 * MEBIBYTE)
@@ -15,8 +16,21 @@ struct Server {
 	GHashTable *connections; /* a set */
 	Tally *per_user;
 	GHashTable *bytes; /* a uid to what its connections hold */
+	Rota *rota;	   /* of connections */
 	Watch accepting;
 };
+
+static void on_ready(Connection *connection, void *data)
+{
+	const Server *server = data;
+
+	rota_add(server->rota, connection_uid(connection), connection);
+}
+
+static void on_turn(void *connection)
+{
+	connection_take_turn(connection);
+}
 
 static void on_message(Connection *connection, void *data)
 {
@@ -49,28 +63,40 @@ static bool on_growth(Connection *connection, gssize bytes, void *data, GError *
 		    (int)(MAX_BYTES_OF_A_USER / MEBIBYTE));
 }
 
+static void admit(Server *server, int fd)
+{
+	g_autoptr(GError) error = NULL;
+	Connection *connection = connection_new(fd, &server->events);
+	const bool allowed = tally_has_room(server->per_user, connection_uid(connection), &error);
+
+	g_hash_table_add(server->connections, connection);
+	tally_add(server->per_user, connection_uid(connection));
+	if (allowed)
+		on_ready(connection, server);
+	else
+		connection_refuse(connection, error);
+}
+
 static void start_accepting(void *data);
 
+/* The kernel's backlog is first come, first served, so all of it moves to the rota at once. */
 static void on_connection(void *data)
 {
 	Server *server = data;
-	const int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	g_autoptr(GError) error = NULL;
 
-	if (fd < 0) {
+	for (int taken = 0; taken < SOMAXCONN; taken++) {
+		const int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+		if (fd >= 0) {
+			admit(server, fd);
+			continue;
+		}
 		/* Out of descriptors, the listener would stay readable and we would spin. */
 		if (errno != EAGAIN && errno != ECONNABORTED)
 			watch_time(&server->accepting, g_get_monotonic_time() + ACCEPT_PAUSE,
 				   start_accepting, server);
 		return;
 	}
-	Connection *connection = connection_new(fd, &server->events);
-	const bool allowed = tally_has_room(server->per_user, connection_uid(connection), &error);
-
-	g_hash_table_add(server->connections, connection);
-	tally_add(server->per_user, connection_uid(connection));
-	if (!allowed)
-		connection_refuse(connection, error);
 }
 
 static void start_accepting(void *data)
@@ -87,7 +113,8 @@ Server *server_new(int listener, Broker *broker)
 	*server = (Server){
 		.listener = listener,
 		.broker = broker,
-		.events = { on_message, on_close, on_growth, server },
+		.events = { on_ready, on_message, on_close, on_growth, server },
+		.rota = rota_new(on_turn),
 		.bytes = g_hash_table_new(NULL, NULL),
 		.connections = g_hash_table_new(NULL, NULL),
 		.per_user = tally_new("waiting requests and other connections"),
@@ -102,6 +129,7 @@ void server_free(Server *server)
 
 	for (const GList *link = connections; link; link = link->next)
 		connection_close(link->data);
+	rota_free(server->rota);
 	watch_clear(&server->accepting);
 	g_hash_table_unref(server->connections);
 	tally_free(server->per_user);

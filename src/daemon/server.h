@@ -1,4 +1,4 @@
-/* Accepts connections, within each user's allowance, and passes their messages to the handlers. */
+/* Accepts connections, within each user's allowance, and lets users take turns at the handlers. */
 #pragma once
 
 #include "daemon/broker.h"

@@ -14,7 +14,7 @@
 #define QUIET_ABSENCE (1 * SECOND) /* a shorter one is not worth a message */
 #define LONGEST_SILENCE (60 * SECOND)
 
-enum { MAX_UNANSWERED = 100 };
+enum { MAX_UNANSWERED = 100, BACKLOG_SECONDS = 1 };
 
 typedef enum { ANSWERED, FAILED, ABSENT, INTERRUPTED } Outcome;
 
@@ -32,6 +32,21 @@ static bool check_owner(int fd, const char *path, const Call *call, GError **err
 		    geteuid() == 0 ? "not root's" : "neither root's nor yours");
 }
 
+/* A full backlog is a busy daemon, and the kernel wakes us as soon as that makes room. */
+static bool join_backlog(int fd, const struct sockaddr_un *address)
+{
+	if (connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0)
+		return true;
+	if (errno != EAGAIN)
+		return false;
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = BACKLOG_SECONDS },
+		   sizeof(struct timeval));
+	return fcntl(fd, F_SETFL, 0) == 0 &&
+	       TEMP_FAILURE_RETRY(
+		       connect(fd, (const struct sockaddr *)address, sizeof(*address))) == 0 &&
+	       fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
 /* A connected socket, or -1. There is no error if nobody listens. */
 static int connect_to(const char *path, const Call *call, GError **error)
 {
@@ -47,7 +62,7 @@ static int connect_to(const char *path, const Call *call, GError **error)
 
 		fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	}
-	if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+	if (fd >= 0 && join_backlog(fd, &address))
 		return check_owner(fd, path, call, error) ? take_fd(&fd) : -1;
 	if (errno != ENOENT && errno != ECONNREFUSED && errno != EAGAIN)
 		fail_errno(error, "cannot connect to %s", path);
@@ -75,9 +90,7 @@ static Outcome receive(int fd, GString *input, gint64 until, const Call *ticking
 {
 	char chunk[16384];
 
-	while (json_take_line(input, reply, error)) {
-		if (*reply)
-			return ANSWERED;
+	for (bool whole = memchr(input->str, '\n', input->len); !whole;) {
 		if (!await_input(fd, until, ticking)) {
 			fail(error, ERROR_FAILED, "the daemon does not answer; is it stopped?");
 			return FAILED;
@@ -87,8 +100,9 @@ static Outcome receive(int fd, GString *input, gint64 until, const Call *ticking
 		if (size <= 0)
 			return INTERRUPTED;
 		g_string_append_len(input, chunk, size);
+		whole = memchr(chunk, '\n', size);
 	}
-	return FAILED;
+	return json_take_line(input, reply, error) ? ANSWERED : FAILED;
 }
 
 static void send_message(int fd, const Call *call)

@@ -11,6 +11,7 @@ fuzz_sources = files(
   'values.c',
   '../unit/fixtures.c',
   '../../src/daemon/connection.c',
+  '../../src/daemon/plug.c',
   '../../src/nomad/config.c',
   '../../src/nomad/grpc.c',
 )

@@ -67,6 +67,11 @@ static bool try_queue(Request *request, GError **error)
 	return true;
 }
 
+static void on_ready(Connection *connection, void *account)
+{
+	connection_take_turn(connection);
+}
+
 static void on_message(Connection *connection, void *account)
 {
 	g_autoptr(GError) error = NULL;
@@ -96,7 +101,7 @@ static bool on_growth(Connection *connection, gssize bytes, void *account, GErro
 void fuzz_protocol(const char *text, size_t size)
 {
 	Account account = { 0 };
-	const ConnectionEvents events = { on_message, on_close, on_growth, &account };
+	const ConnectionEvents events = { on_ready, on_message, on_close, on_growth, &account };
 	g_autoptr(GString) answer = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(json_t) reply = NULL;
@@ -106,7 +111,7 @@ void fuzz_protocol(const char *text, size_t size)
 	g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), ==, 0);
 	autofd int client = ends[0];
 
-	connection_new(ends[1], &events);
+	connection_take_turn(connection_new(ends[1], &events));
 	g_assert_true(fd_write_all(client, text, size / 2));
 	g_main_context_iteration(NULL, FALSE);
 	send(client, text + size / 2, size - size / 2, MSG_NOSIGNAL);
