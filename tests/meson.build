@@ -29,6 +29,12 @@ foreach name, needs : suites
     protocol: 'tap')
 endforeach
 
+test('grpc',
+  executable('test-grpc', 'unit' / 'test_grpc.c', '..' / 'src' / 'nomad' / 'grpc.c',
+    dependencies: [base, plugin_libraries]),
+  env: {'G_SLICE': 'always-malloc'},
+  protocol: 'tap')
+
 shared_module('libnvidia-ml', nvml_sources,
   name_prefix: '', name_suffix: 'so.1',
   dependencies: sim_image,

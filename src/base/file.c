@@ -7,6 +7,8 @@
 
 #include "base/array.h"
 
+enum { MAX_READ = 64 << 20 };
+
 void close_fd(int *fd)
 {
 	int cause = errno;
@@ -30,7 +32,12 @@ void close_other_fds(int keep)
 
 GString *fd_read_all(int fd)
 {
-	return fd_read_some(fd, G_MAXSIZE);
+	g_autoptr(GString) text = fd_read_some(fd, MAX_READ + 1);
+
+	if (!text || text->len <= MAX_READ)
+		return g_steal_pointer(&text);
+	errno = EFBIG;
+	return NULL;
 }
 
 GString *fd_read_some(int fd, size_t enough)
@@ -58,14 +65,20 @@ bool fd_write_all(int fd, const char *data, size_t size)
 	return true;
 }
 
-GString *file_load(const char *path, size_t enough, GError **error)
+GString *file_load(const char *path, size_t most, GError **error)
 {
 	autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-	GString *bytes = fd < 0 ? NULL : fd_read_some(fd, enough);
+	g_autoptr(GString) bytes = fd < 0 ? NULL : fd_read_some(fd, most + 1);
+	const bool in_mib = most >= 1 << 20;
 
-	if (!bytes)
+	if (bytes && bytes->len <= most)
+		return g_steal_pointer(&bytes);
+	if (bytes)
+		fail(error, ERROR_LIMIT, "%s: it is larger than the limit of %zu %s", path,
+		     most >> (in_mib ? 20 : 10), in_mib ? "MiB" : "KiB");
+	else
 		fail_errno(error, "cannot read %s", path);
-	return bytes;
+	return NULL;
 }
 
 char *file_read(int dir_fd, const char *path)

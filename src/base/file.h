@@ -23,13 +23,13 @@ static inline int take_fd(int *fd)
 /* Closes every descriptor but `keep` and the standard three. */
 void close_other_fds(int keep);
 
-/* Reads from the current offset to the end. NULL, with errno, on failure. */
+/* Reads from the current offset to the end. NULL, with errno, on failure; EFBIG past 64 MiB. */
 GString *fd_read_all(int fd);
 GString *fd_read_some(int fd, size_t enough); /* stops once it has that much */
 bool fd_write_all(int fd, const char *data, size_t size);
 
-/* A file's bytes, as fd_read_some gives them. The error names the file. */
-GString *file_load(const char *path, size_t enough, GError **error);
+/* A file's bytes. The error names the file, and is ERROR_LIMIT if it has more than `most`. */
+GString *file_load(const char *path, size_t most, GError **error);
 
 /* The text of a file without the white space around it. NULL, with errno, on failure. */
 char *file_read(int dir_fd, const char *path);

@@ -18,6 +18,7 @@ typedef struct {
 	const char *text;
 	YamlDocument *document;
 	GHashTable *anchors; /* only of nodes that are complete, so there can be no cycle */
+	unsigned max_nodes;
 } Reader;
 
 bool yaml_fail(GError **error, const YamlNode *node, const char *format, ...)
@@ -169,16 +170,19 @@ static bool read_items(const Reader *reader, YamlNode *node, unsigned depth, GEr
 	while (next_event(reader, &event, error)) {
 		if (event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT)
 			return node->kind == YAML_LIST || finish_map(node, error);
+		const unsigned before = reader->document->weight;
 		YamlNode *item = read_node(reader, &event, depth + 1, error);
 
 		if (!item)
 			return false;
 		g_ptr_array_add(node->items, item);
-		if ((node->weight += item->weight) > YAML_MAX_NODES)
+		node->weight += item->weight;
+		/* Not this node's alone, or each level that is open could come to the limit. */
+		if ((reader->document->weight = before + item->weight) > reader->max_nodes)
 			return yaml_fail(
 				error, node,
-				"with its aliases expanded, this is past the limit of %d values",
-				YAML_MAX_NODES);
+				"with its aliases expanded, this is past the limit of %u values",
+				reader->max_nodes);
 	}
 	return false;
 }
@@ -235,7 +239,8 @@ static bool read_stream(const Reader *reader, GError **error)
 	return false;
 }
 
-YamlDocument *yaml_read(const char *file, const char *bytes, size_t size, GError **error)
+static YamlDocument *read_document(const char *file, const char *bytes, size_t size,
+				   unsigned max_nodes, GError **error)
 {
 	if (size > YAML_MAX_BYTES) {
 		fail(error, ERROR_FAILED, "%s: it is larger than the limit of %d MiB", file,
@@ -251,9 +256,20 @@ YamlDocument *yaml_read(const char *file, const char *bytes, size_t size, GError
 	*document = (YamlDocument){ .file = g_strdup(file), .nodes = array_new(node_free) };
 	yaml_parser_initialize(&parser);
 	yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
-	return read_stream(&(Reader){ &parser, text, document, anchors }, error)
+	return read_stream(&(Reader){ &parser, text, document, anchors, max_nodes }, error)
 		       ? g_steal_pointer(&document)
 		       : NULL;
+}
+
+YamlDocument *yaml_read(const char *file, const char *bytes, size_t size, GError **error)
+{
+	return read_document(file, bytes, size, YAML_MAX_NODES, error);
+}
+
+YamlDocument *yaml_read_small(const char *file, const char *text, unsigned max_nodes,
+			      GError **error)
+{
+	return read_document(file, text, strlen(text), max_nodes, error);
 }
 
 void yaml_document_free(YamlDocument *document)

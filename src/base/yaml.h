@@ -26,10 +26,15 @@ typedef struct {
 	const YamlNode *root; /* NULL if the file has nothing but comments */
 	char *file;
 	GPtrArray *nodes;
+	unsigned weight; /* of all that has been read */
 } YamlDocument;
 
 /* Every error starts with `file`, and where it can with the line and column. */
 YamlDocument *yaml_read(const char *file, const char *bytes, size_t size, GError **error);
+
+/* The same, with a limit on its nodes that is lower than YAML_MAX_NODES. */
+YamlDocument *yaml_read_small(const char *file, const char *text, unsigned max_nodes,
+			      GError **error);
 void yaml_document_free(YamlDocument *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(YamlDocument, yaml_document_free)
 

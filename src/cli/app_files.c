@@ -5,7 +5,7 @@
 
 static YamlDocument *read_file(const char *path, GChecksum *sum, GError **error)
 {
-	g_autoptr(GString) bytes = file_load(path, YAML_MAX_BYTES + 1, error);
+	g_autoptr(GString) bytes = file_load(path, YAML_MAX_BYTES, error);
 
 	if (!bytes)
 		return NULL;

@@ -6,6 +6,7 @@
 #include "core/request.h"
 
 enum { MEM_LIMIT, CPU_LIMIT, IDS, COUNT, MEMORY, COMPUTE, KEYS };
+enum { MAX_WARNINGS = 64 };
 
 static const char *const keys[] = { "mem_limit",
 				    "cpu_limit",
@@ -20,9 +21,16 @@ typedef struct {
 	json_t *warnings;
 } Limits;
 
+static bool has_warned_enough(const Limits *limits)
+{
+	return json_array_size(limits->warnings) == MAX_WARNINGS;
+}
+
 static G_GNUC_PRINTF(3, 4) void warn(const Limits *limits, const YamlNode *node, const char *format,
 				     ...)
 {
+	if (has_warned_enough(limits))
+		return;
 	g_autofree char *text = FORMAT_ARGUMENTS(format);
 	g_autoptr(GError) placed = NULL;
 
@@ -51,6 +59,8 @@ static bool take_value(Limits *limits, const YamlNode *name, const YamlNode *val
 				yaml_is_null(value) || text_same(value->text, "") ? NULL : value;
 		return true;
 	}
+	if (has_warned_enough(limits))
+		return true;
 	g_autofree char *hint = text_suggest(name->text, known);
 
 	warn(limits, name, "the limit '%s' is unknown, and has no effect%s", name->text, hint);

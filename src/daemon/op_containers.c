@@ -138,7 +138,8 @@ static bool check_start(const Broker *broker, const Connection *connection, cons
 		return fail(error, ERROR_INVALID,
 			    "'container' must have 1 to %d bytes, and no slash", MAX_ID);
 	return !start->home || (*start->home == '/' && strlen(start->home) < MAX_HOME) ||
-	       fail(error, ERROR_INVALID, "'home' must be an absolute path");
+	       fail(error, ERROR_INVALID, "'home' must be an absolute path of under %d bytes",
+		    MAX_HOME);
 }
 
 /* For a new lease. The engine has read the spec already, so that must have stood by for this. */

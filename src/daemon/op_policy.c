@@ -5,6 +5,9 @@
 
 #define A_WHILE (2 * SECOND)
 
+/* Anyone may send a list of rules, and the loop stands still while it is applied. */
+enum { MAX_RULE_NODES = 100000, MAX_GROUPS = 1024 };
+
 bool op_labels(Broker *broker, Connection *connection, GError **error)
 {
 	if (!DECODE(connection, error, ""))
@@ -48,10 +51,12 @@ bool op_limits(Broker *broker, Connection *connection, GError **error)
 	if (!DECODE(connection, error, "s:s, s?s, s?s, s?o", "text", &text, "file", &file, "user",
 		    &user, "groups", &groups))
 		return false;
+	if (json_array_size(groups) > MAX_GROUPS)
+		return fail(error, ERROR_LIMIT, "'groups' is a list of at most %d", MAX_GROUPS);
 	g_autoptr(Person) person =
 		user ? people_by_name(broker->people, user, !groups)
 		     : people_by_uid(broker->people, connection_uid(connection), !groups);
-	g_autoptr(YamlDocument) list = yaml_read(file, text, strlen(text), error);
+	g_autoptr(YamlDocument) list = yaml_read_small(file, text, MAX_RULE_NODES, error);
 
 	if (groups) {
 		g_ptr_array_unref(person->groups);

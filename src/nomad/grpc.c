@@ -4,6 +4,7 @@
 #include <nghttp2/nghttp2.h>
 #include <sys/socket.h>
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/watch.h"
 
@@ -152,10 +153,17 @@ void grpc_send(GrpcCall *call, GBytes *message)
 	go_on(call);
 }
 
+static void drop_input(GrpcCall *call)
+{
+	g_byte_array_unref(call->input);
+	call->input = g_byte_array_new();
+}
+
 void grpc_finish(GrpcCall *call, GrpcStatus status, const char *complaint)
 {
 	if (!grpc_call_is_open(call))
 		return;
+	drop_input(call);
 	call->finished = true;
 	call->status = status;
 	call->complaint = g_strdup(complaint);
@@ -186,14 +194,28 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
 	return 0;
 }
 
+static size_t count_unfinished(const Peer *peer)
+{
+	size_t bytes = 0;
+
+	array_foreach(const GrpcCall, call, peer->calls)
+		bytes += call->input->len;
+	return bytes;
+}
+
 static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *bytes,
 		   size_t size, void *peer)
 {
 	GrpcCall *call = nghttp2_session_get_stream_user_data(session, stream);
 
-	if (call && call->input->len + size > GRPC_MAX_REQUEST)
+	if (!call || call->finished)
+		return 0;
+	if (call->input->len + size > GRPC_MAX_REQUEST)
 		grpc_finish(call, GRPC_TOO_LARGE, "a request may have at most 1 MiB");
-	else if (call && !call->finished)
+	else if (count_unfinished(peer) + size > GRPC_MAX_UNFINISHED)
+		grpc_finish(call, GRPC_TOO_LARGE,
+			    "a connection's unfinished requests may have at most 4 MiB");
+	else
 		g_byte_array_append(call->input, bytes, size);
 	return 0;
 }
@@ -213,6 +235,7 @@ static void dispatch(GrpcCall *call)
 	}
 	g_autoptr(GBytes) request = g_bytes_new(input->data + PREFIX, input->len - PREFIX);
 
+	drop_input(call);
 	events->on_call(call, call->path, request, events->data);
 }
 

@@ -5,7 +5,12 @@
 #include <glib.h>
 #include <stdbool.h>
 
-enum { GRPC_MAX_REQUEST = 1 << 20, GRPC_MAX_CONNECTIONS = 16, GRPC_MAX_CALLS = 100 };
+enum {
+	GRPC_MAX_REQUEST = 1 << 20,
+	GRPC_MAX_UNFINISHED = 4 << 20, /* all the requests that a connection is still sending */
+	GRPC_MAX_CONNECTIONS = 16,
+	GRPC_MAX_CALLS = 100,
+};
 
 typedef enum {
 	GRPC_OK = 0,

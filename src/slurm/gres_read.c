@@ -117,14 +117,10 @@ static bool read_line(Reader *reader, const char *line, GError **error)
 
 GPtrArray *gres_read(const char *path, const char *node, json_t *notes, GError **error)
 {
-	g_autoptr(GString) bytes = file_load(path, MAX_BYTES + 1, error);
+	g_autoptr(GString) bytes = file_load(path, MAX_BYTES, error);
 
 	if (!bytes)
 		return NULL;
-	if (bytes->len > MAX_BYTES) {
-		fail(error, ERROR_LIMIT, "%s is larger than 16 MiB", path);
-		return NULL;
-	}
 	g_autofree char *text = text_decode(bytes->str, bytes->len);
 	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 	g_autoptr(GPtrArray) units = array_new(unit_free);

@@ -1,3 +1,6 @@
+#include <errno.h>
+
+#include "base/file.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -74,6 +77,12 @@ static void test_printable(gconstpointer data)
 	g_assert_cmpstr(shown, ==, row->shown);
 }
 
+static void test_an_endless_file(void)
+{
+	g_assert_null(file_read(AT_FDCWD, "/dev/zero"));
+	g_assert_cmpint(errno, ==, EFBIG);
+}
+
 static void test_shorten(void)
 {
 	g_autofree char *fits = text_shorten("abcdef", 6), *cut = text_shorten("abcdefg", 6);
@@ -124,6 +133,7 @@ int main(int argc, char **argv)
 	ADD_ROWS("/printable", printables, test_printable)
 	ADD_ROWS("/options", command_lines, test_command_line)
 	g_test_add_func("/sizes", test_sizes);
+	g_test_add_func("/endless-file", test_an_endless_file);
 	g_test_add_func("/shorten", test_shorten);
 	return g_test_run();
 }
