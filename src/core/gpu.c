@@ -36,6 +36,7 @@ static const struct field {
 	{ "mps-fault", TEXT, offsetof(Gpu, mps_fault) },
 	{ "part-of", TEXT, offsetof(Gpu, part_of) },
 	{ "instance", NUMBER, offsetof(Gpu, instance) },
+	{ "compute-instance", NUMBER, offsetof(Gpu, compute_instance) },
 	{ "location", TEXT, offsetof(Gpu, location) },
 	{ "fabric", TEXT, offsetof(Gpu, fabric) },
 	{ "fault", TEXT, offsetof(Gpu, fault) },
@@ -101,6 +102,7 @@ Gpu *gpu_new(const char *pci)
 		.numa = UNKNOWN,
 		.ordinal = UNKNOWN,
 		.instance = UNKNOWN,
+		.compute_instance = UNKNOWN,
 		.nodes = array_new(node_free),
 		.shared_nodes = array_new(node_free),
 		.peers = array_new(g_free),
@@ -187,11 +189,6 @@ bool gpu_is_kept_from(const Gpu *gpu, const char *holder)
 bool gpu_is_shareable(const Gpu *gpu)
 {
 	return gpu->sharing && !gpu->ineligible;
-}
-
-bool gpu_in_service(const Gpu *gpu)
-{
-	return !gpu_trouble(gpu) && !gpu->drained;
 }
 
 bool gpu_may_return(const Gpu *gpu)

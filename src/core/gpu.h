@@ -36,8 +36,8 @@ typedef struct {
 	gint64 ordinal;		 /* its runtime's number for it, where that is not PCI order */
 
 	/* Of a MIG slice, a partition or an SR-IOV function: */
-	char *parent, *part_of; /* the card's id, and its address */
-	gint64 instance;	/* MIG's GPU instance */
+	char *parent, *part_of;		   /* the card's id, and its address */
+	gint64 instance, compute_instance; /* MIG's GPU instance, and the part of that */
 
 	/* For topology.h: */
 	char *location;	  /* the bridges above it, as sysfs nests them */
@@ -92,14 +92,14 @@ const char *gpu_model(const Gpu *gpu);
 /* Why it has failed, or NULL. */
 const char *gpu_trouble(const Gpu *gpu);
 
-/* Whether it can be granted now; and whether it can be without a repair. */
-bool gpu_in_service(const Gpu *gpu);
+/* Whether it can be granted, now or later, without a repair. */
 bool gpu_may_return(const Gpu *gpu);
 
 /* Whether it is delegated, and not to that kind of holder. */
 bool gpu_is_kept_from(const Gpu *gpu, const char *holder);
 
-/* Whether a process that can open the nodes in this list can compute on it. It may lack the others.
+/*
+ * Whether a process that can open the nodes in this list can compute on it. It may lack the others.
  */
 bool gpu_computes_with(const Gpu *gpu, json_t *open);
 

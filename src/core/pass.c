@@ -26,7 +26,7 @@ Pass pass_begin(const Queue *queue, gint64 now)
 	array_foreach(Gpu, gpu, queue->pool->inventory->gpus) {
 		const Lease *lease = pool_holder(queue->pool, gpu);
 
-		if ((!lease || lease->shares) && gpu_in_service(gpu) &&
+		if ((!lease || lease->shares) && pool_in_service(queue->pool, gpu) &&
 		    !pool_keeps(queue->pool, gpu))
 			g_array_append_vals(pass.free, &(FreeGpu){ .gpu = gpu }, 1);
 	}
@@ -80,18 +80,11 @@ static bool fits(const Pass *pass, Demand *demand, gint64 time)
 	return false;
 }
 
-static bool shares_quota(const Wish *holder, const Request *other)
-{
-	return g_strcmp0(holder->request->tenant, other->tenant) == 0 &&
-	       (!wish_is_over_user_quota(holder) ||
-		g_str_equal(holder->request->user->name, other->user->name));
-}
-
 const Wish *pass_quota_hindrance(const Pass *pass, const Wish *wish)
 {
 	const Wish *holder = pass->quota_holder;
 
-	return holder && shares_quota(holder, wish->request) &&
+	return holder && wish_shares_quota(holder, wish->request) &&
 			       wish->time > holder->hold.until - pass->now
 		       ? holder
 		       : NULL;
@@ -132,7 +125,7 @@ static bool is_behind_services(const Pass *pass, const Demand *demand)
 	g_auto(Rooms) rooms = no_rooms(pass, demand);
 
 	array_foreach(Gpu, gpu, demand->placement->gpus)
-		if (gpu_in_service(gpu))
+		if (pool_in_service(pass->queue->pool, gpu))
 			rooms_add(&rooms, gpu, demand->hold.services_until);
 	return !rooms_suffice(&rooms);
 }
@@ -174,7 +167,7 @@ static gint64 latest_start(const Pass *pass, const Demand *demand)
 	array_foreach(Gpu, gpu, demand->placement->gpus) {
 		const Vacancy vacancy = vacancy_of(pass, demand, gpu, NULL);
 
-		if (vacancy.when != FOREVER && gpu_in_service(gpu))
+		if (vacancy.when != FOREVER && pool_in_service(pass->queue->pool, gpu))
 			g_array_append_val(timed, vacancy);
 	}
 	g_array_sort(timed, soonest_first);
@@ -215,7 +208,8 @@ static bool quota_is_behind_services(const Pass *pass, const Wish *wish)
 	for (unsigned i = 0; wish->hold.lapses && i < pass->queue->pool->leases->len; i++) {
 		const Lease *lease = pass->queue->pool->leases->pdata[i];
 
-		if (lease->id <= wish->hold.services_until && shares_quota(wish, lease->request))
+		if (lease->id <= wish->hold.services_until &&
+		    wish_shares_quota(wish, lease->request))
 			held += lease_weight(lease);
 	}
 	return held + wish->demand->weight > WHOLE_GPU * (wish_is_over_user_quota(wish)
@@ -238,7 +232,7 @@ static void hold_quota(Pass *pass, Wish *wish)
 	if (pass->decides)
 		wish->hold.until = end_of_hold(pass, &wish->hold);
 	if (wish->hold.until > pass->now &&
-	    !(pass->quota_holder && shares_quota(pass->quota_holder, wish->request))) {
+	    !(pass->quota_holder && wish_shares_quota(pass->quota_holder, wish->request))) {
 		pass->quota_holder = wish;
 		pass->quota_wakeup = MIN(pass->quota_wakeup, wish->hold.until);
 	}
@@ -340,8 +334,7 @@ void pass_lapse_holds(const Pass *pass)
 }
 
 /*
- * All at once, so that a row of different large requests does not idle the host one
- * after another.
+ * All at once, so that a row of different large requests does not idle the host one after another.
  */
 static void start_hold(void *key, void *data, void *context)
 {

@@ -159,13 +159,14 @@ static bool read_comparison(const char **at, Comparison *comparison, GError **er
 {
 	static bool (*const steps[])(const char **, Comparison *,
 				     GError **) = { read_field, read_operator, read_value };
-	const char *start = *at + strspn(*at, SPACE), *odd = NULL;
+	const char *start = *at + strspn(*at, SPACE);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
 		*at += strspn(*at, SPACE);
-		const char *oddity = text_find_oddity(*at, &odd);
+		char first[8];
+		const char *oddity = text_find_oddity(g_utf8_strncpy(first, *at, 1), NULL);
 
-		if (oddity && odd == *at)
+		if (oddity)
 			return fail(error, ERROR_INVALID, "this is %s; type a plain one", oddity);
 		if (!steps[i](at, comparison, error))
 			return false;

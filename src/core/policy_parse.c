@@ -1,19 +1,14 @@
 /*
- * From a file whose form is sound to the policy of one host: names are resolved, and
- * sites applied.
+ * From a file whose form is sound to the policy of one host: names are resolved, and sites applied.
  */
 #include "base/array.h"
+#include "base/names.h"
+#include "base/schema.h"
 #include "base/text.h"
 #include "core/pattern_yaml.h"
 #include "core/policy.h"
 #include "core/policy_guards.h"
 #include "core/policy_schema.h"
-
-/* Things of one kind that the file defines by name. */
-typedef struct {
-	const char *kind;
-	GHashTable *nodes; /* name to its section */
-} Names;
 
 typedef struct {
 	Policy *policy;
@@ -21,62 +16,6 @@ typedef struct {
 	Names labels, profiles, tenants, sites;
 	GHashTable *labels_here; /* name to Label */
 } Parser;
-
-/* The name of a section, which may have been written as that alone. */
-static const YamlNode *name_in(const YamlNode *section, const char *key)
-{
-	return section->kind == YAML_SCALAR ? section : yaml_get(section, key);
-}
-
-static bool define(const Names *names, const YamlNode *section, const char *key, GError **error)
-{
-	const YamlNode *name = name_in(section, key);
-	const YamlNode *first = g_hash_table_lookup(names->nodes, name->text);
-
-	if (first)
-		return yaml_fail(error, name, "%s '%s' is already defined on line %u", names->kind,
-				 name->text, name_in(first, key)->line);
-	return g_hash_table_insert(names->nodes, name->text, (YamlNode *)section);
-}
-
-static bool define_all(const Names *names, const YamlNode *list, const char *key, GError **error)
-{
-	g_autoptr(GPtrArray) sections = yaml_items(list);
-
-	array_foreach(const YamlNode, section, sections)
-		if (!define(names, section, key, error))
-			return false;
-	return true;
-}
-
-static const YamlNode *resolve(const Names *names, const YamlNode *name, GError **error)
-{
-	const YamlNode *section = g_hash_table_lookup(names->nodes, name->text);
-
-	if (section)
-		return section;
-	g_autoptr(GPtrArray) known = g_ptr_array_new();
-	g_autoptr(GList) keys =
-		g_list_sort(g_hash_table_get_keys(names->nodes), (GCompareFunc)strcmp);
-
-	for (const GList *key = keys; key; key = key->next)
-		g_ptr_array_add(known, key->data);
-	g_autofree char *hint = text_suggest(name->text, known);
-
-	yaml_fail(error, name, "no %s is named '%s'%s", names->kind, name->text, hint);
-	return NULL;
-}
-
-/* Each item is a name, or a section that has one under `key`. */
-static bool resolve_all(const Names *names, const YamlNode *list, const char *key, GError **error)
-{
-	g_autoptr(GPtrArray) items = yaml_items(list);
-
-	array_foreach(const YamlNode, item, items)
-		if (!resolve(names, name_in(item, key), error))
-			return false;
-	return true;
-}
 
 static char *place_of(const YamlNode *node)
 {
@@ -93,28 +32,7 @@ static G_GNUC_PRINTF(3, 4) void warn(const Parser *parser, const YamlNode *node,
 
 static unsigned read_count(const YamlNode *node)
 {
-	return node ? g_ascii_strtoull(node->text, NULL, 10) : UNLIMITED;
-}
-
-static gint64 read_duration(const YamlNode *node, gint64 otherwise)
-{
-	if (node)
-		duration_parse(node->text, &otherwise, NULL);
-	return otherwise;
-}
-
-static gint64 read_size(const YamlNode *node)
-{
-	gint64 size = 0;
-
-	if (node)
-		size_parse(node->text, &size, NULL);
-	return size;
-}
-
-static bool read_flag(const YamlNode *node)
-{
-	return node && text_to_flag(node->text);
+	return schema_number(node, UNLIMITED);
 }
 
 static bool add_pattern(GPtrArray *patterns, const YamlNode *node, const char *text, GError **error)
@@ -159,7 +77,7 @@ static bool read_label(Label *label, const YamlNode *section, GError **error)
 	if (!patterns_check_commas(list, error))
 		return false;
 	label->place = place_of(yaml_get(section, "label"));
-	label->all = read_flag(yaml_value(section, "all"));
+	label->all = schema_flag(yaml_value(section, "all"));
 	label->cap = read_count(yaml_value(section, "max-number-gpus"));
 	array_foreach(const YamlNode, pattern, patterns)
 		if (!add_pattern(label->patterns, pattern, pattern->text, error))
@@ -183,7 +101,7 @@ static bool read_labels(const Parser *parser, const YamlNode *owner, bool here, 
 		      *old = g_hash_table_lookup(parser->labels_here, name);
 
 		g_ptr_array_add(labels, label);
-		if (!define(&(Names){ "label", own }, section, "label", error) ||
+		if (!names_define(&(Names){ "label", own }, section, "label", error) ||
 		    !read_label(label, section, error))
 			return false;
 		g_hash_table_insert(parser->labels.nodes, name, (YamlNode *)section);
@@ -228,7 +146,7 @@ static bool read_sites(Parser *parser, const char *hostname, GError **error)
 	array_foreach(const YamlNode, site, sites) {
 		if (has_host(site, hostname) && !parser->site)
 			settle_at(parser, site);
-		if (!define(&parser->sites, site, "name", error) ||
+		if (!names_define(&parser->sites, site, "name", error) ||
 		    !read_labels(parser, site, site == parser->site, error))
 			return false;
 	}
@@ -244,8 +162,8 @@ static bool read_delegates(const Parser *parser, GError **error)
 	const YamlNode *list = yaml_value(parser->root, "delegate");
 	g_autoptr(GPtrArray) sections = yaml_items(list);
 
-	if (!resolve_all(&parser->labels, list, "label", error) ||
-	    !define_all(&(Names){ "the delegation of", seen }, list, "label", error))
+	if (!names_resolve_all(&parser->labels, list, "label", error) ||
+	    !names_define_all(&(Names){ "the delegation of", seen }, list, "label", error))
 		return false;
 	array_foreach(const YamlNode, section, sections) {
 		Label *label =
@@ -262,8 +180,9 @@ static bool read_profiles(const Parser *parser, GError **error)
 	g_autoptr(GPtrArray) profiles = yaml_items(yaml_value(parser->root, "resource-profiles"));
 
 	array_foreach(const YamlNode, profile, profiles)
-		if (!define(&parser->profiles, profile, "name", error) ||
-		    !resolve_all(&parser->labels, yaml_value(profile, "gpu-labels"), "name", error))
+		if (!names_define(&parser->profiles, profile, "name", error) ||
+		    !names_resolve_all(&parser->labels, yaml_value(profile, "gpu-labels"), "name",
+				       error))
 			return false;
 	return true;
 }
@@ -278,7 +197,7 @@ static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *
 		g_ptr_array_set_size(tenant->labels, 0);
 	array_foreach(const YamlNode, name, names) {
 		Label *label =
-			g_hash_table_lookup(parser->labels_here, name_in(name, "name")->text);
+			g_hash_table_lookup(parser->labels_here, names_find_in(name, "name")->text);
 
 		if (label && g_hash_table_add(seen, label))
 			g_ptr_array_add(tenant->labels, label);
@@ -288,9 +207,9 @@ static void apply_profile(const Parser *parser, Tenant *tenant, const YamlNode *
 	if (yaml_get(profile, "max-gpus-per-user"))
 		tenant->max_gpus_per_user = read_count(yaml_value(profile, "max-gpus-per-user"));
 	if (yaml_get(profile, "max-time"))
-		tenant->max_time = read_duration(yaml_value(profile, "max-time"), 0);
+		tenant->max_time = schema_duration(yaml_value(profile, "max-time"), 0);
 	if (yaml_get(profile, "max-memory"))
-		tenant->max_memory = read_size(yaml_value(profile, "max-memory"));
+		tenant->max_memory = schema_size(yaml_value(profile, "max-memory"), 0);
 	if (yaml_get(profile, "max-compute"))
 		tenant->max_compute = read_count(yaml_value(profile, "max-compute"));
 }
@@ -299,7 +218,7 @@ static bool read_profile_of(const Parser *parser, Tenant *tenant, const YamlNode
 			    GError **error)
 {
 	const YamlNode *name = yaml_value(owner, "resource-profile");
-	const YamlNode *profile = name ? resolve(&parser->profiles, name, error) : NULL;
+	const YamlNode *profile = name ? names_resolve(&parser->profiles, name, error) : NULL;
 
 	if (profile && here)
 		apply_profile(parser, tenant, profile);
@@ -322,7 +241,6 @@ static bool read_tenant(const Parser *parser, const YamlNode *section, GError **
 {
 	g_autoptr(GPtrArray) assignments = yaml_items(yaml_value(section, "assigned-sites"));
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-	const YamlNode *priority = yaml_value(section, "priority");
 	Tenant *tenant = tenant_new(yaml_get(section, "name")->text);
 
 	g_ptr_array_add(parser->policy->tenants, tenant);
@@ -330,15 +248,17 @@ static bool read_tenant(const Parser *parser, const YamlNode *section, GError **
 	read_members(parser, yaml_value(section, "users"), tenant->users);
 	read_members(parser, yaml_value(section, "groups"), tenant->groups);
 	read_members(parser, yaml_value(section, "nomad-namespaces"), tenant->nomad_namespaces);
-	tenant->priority = priority ? (int)g_ascii_strtoll(priority->text, NULL, 10) : 0;
+	tenant->priority = (int)schema_number(yaml_value(section, "priority"), 0);
 	tenant->on_this_site = !yaml_get(parser->root, "sites");
 	if (!read_profile_of(parser, tenant, section, true, error))
 		return false;
 	array_foreach(const YamlNode, assignment, assignments) {
-		const YamlNode *site = resolve(&parser->sites, name_in(assignment, "name"), error);
+		const YamlNode *site =
+			names_resolve(&parser->sites, names_find_in(assignment, "name"), error);
 
 		if (!site ||
-		    !define(&(Names){ "the assignment to", seen }, assignment, "name", error) ||
+		    !names_define(&(Names){ "the assignment to", seen }, assignment, "name",
+				  error) ||
 		    !read_profile_of(parser, tenant, assignment, site == parser->site, error))
 			return false;
 		tenant->on_this_site |= site == parser->site;
@@ -355,7 +275,7 @@ static bool read_tenants(const Parser *parser, GError **error)
 	if (yaml_get(parser->root, "tenants"))
 		parser->policy->tenants = g_ptr_array_new();
 	array_foreach(const YamlNode, section, sections)
-		if (!define(&parser->tenants, section, "name", error) ||
+		if (!names_define(&parser->tenants, section, "name", error) ||
 		    !read_tenant(parser, section, error))
 			return false;
 	return true;
@@ -370,12 +290,13 @@ static bool read_launchers(const Parser *parser, GError **error)
 		Launcher *launcher = g_new0(Launcher, 1);
 
 		g_ptr_array_add(parser->policy->launchers, launcher);
-		launcher->user = g_strdup(name_in(section, "user")->text);
+		launcher->user = g_strdup(names_find_in(section, "user")->text);
 		if (yaml_get(section, "tenants"))
 			yaml_add_texts(yaml_value(section, "tenants"),
 				       launcher->tenants = array_new(g_free));
-		if (!define(&(Names){ "launcher", seen }, section, "user", error) ||
-		    !resolve_all(&parser->tenants, yaml_value(section, "tenants"), NULL, error))
+		if (!names_define(&(Names){ "launcher", seen }, section, "user", error) ||
+		    !names_resolve_all(&parser->tenants, yaml_value(section, "tenants"), NULL,
+				       error))
 			return false;
 	}
 	return true;
@@ -395,7 +316,7 @@ static bool read_mps_daemon(MpsDaemon *daemon, const YamlNode *section, GError *
 	const bool root = !user || g_str_equal(user->text, "root");
 
 	daemon->user = root ? NULL : g_strdup(user->text);
-	daemon->multi_user = read_flag(yaml_value(section, "multi-user"));
+	daemon->multi_user = schema_flag(yaml_value(section, "multi-user"));
 	if (socket)
 		text_set(&daemon->socket, socket->text);
 	if (daemon->multi_user && !root)
@@ -428,13 +349,13 @@ static bool read_sharing(const Parser *parser, GError **error)
 		if (most)
 			rule->max_leases = read_count(most);
 	}
-	sharing->multi_user = read_flag(yaml_value(mps, "multi-user"));
-	sharing->set_compute_mode = read_flag(yaml_value(mps, "set-compute-mode"));
-	sharing->namespaces = read_flag(yaml_value(mps, "namespaces"));
+	sharing->multi_user = schema_flag(yaml_value(mps, "multi-user"));
+	sharing->set_compute_mode = schema_flag(yaml_value(mps, "set-compute-mode"));
+	sharing->namespaces = schema_flag(yaml_value(mps, "namespaces"));
 	array_foreach(const YamlNode, section, daemons)
 		if (!read_mps_daemon(sharing_add_daemon(sharing), section, error))
 			return false;
-	return resolve_all(&parser->labels, list, "label", error);
+	return names_resolve_all(&parser->labels, list, "label", error);
 }
 
 static bool read_policy(Parser *parser, const char *hostname, GError **error)
@@ -448,9 +369,9 @@ static bool read_policy(Parser *parser, const char *hostname, GError **error)
 		g_ptr_array_set_size(policy->observers, 0);
 	yaml_add_texts(yaml_value(root, "observers"), policy->observers);
 	yaml_add_texts(yaml_value(root, "extra-drivers"), policy->extra_drivers);
-	policy->hold_time = read_duration(yaml_value(yaml_value(root, "queue"), "hold-time"),
-					  policy->hold_time);
-	policy->history_time = read_duration(yaml_value(yaml_value(root, "history"), "keep"), 0);
+	policy->hold_time = schema_duration(yaml_value(yaml_value(root, "queue"), "hold-time"),
+					    policy->hold_time);
+	policy->history_time = schema_duration(yaml_value(yaml_value(root, "history"), "keep"), 0);
 	return policy_read_guards(policy, root, error) &&
 	       read_gpus(yaml_value(root, "ignored-gpus"), policy->ignored, error) &&
 	       read_labels(parser, root, true, error) && read_sites(parser, hostname, error) &&

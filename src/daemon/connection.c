@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "daemon/plug.h"
 #include "wire/protocol.h"
 
 /* For sending the message, and again for reading the answer. */
@@ -25,8 +24,7 @@ struct Connection {
 	gsize weight;  /* of the message, in bytes of memory */
 	gsize counted; /* what on_growth knows of: that, and unread output */
 	gsize sent;    /* of the output */
-	Plug io;
-	Watch stall;
+	Watch io, stall;
 	Callback on_hangup;
 	void *hangup_data;
 	Handler resumed;
@@ -43,7 +41,7 @@ static bool count(Connection *connection, gsize bytes, GError **error)
 
 void connection_close(Connection *connection)
 {
-	plug_clear(&connection->io);
+	watch_clear(&connection->io);
 	watch_clear(&connection->stall);
 	count(connection, 0, NULL);
 	connection->events->on_close(connection, connection->events->data);
@@ -98,7 +96,7 @@ static void finish(Connection *connection, json_t *line)
 	}
 	/* This may pass the cap, or others' waiters could make a status too large to be had. */
 	count(connection, connection->weight + connection->output->len, NULL);
-	plug_in(&connection->io, connection->fd, G_IO_OUT, on_writable, connection);
+	watch_fd(&connection->io, connection->fd, G_IO_OUT, on_writable, connection);
 	watch_time(&connection->stall, g_get_monotonic_time() + STALL_LIMIT, on_lost, connection);
 }
 
@@ -122,14 +120,14 @@ void connection_hold(Connection *connection, Callback on_hangup, void *data)
 	connection->on_hangup = on_hangup;
 	connection->hangup_data = data;
 	/* Not G_IO_IN: a client may close its writing half and still listen. */
-	plug_in(&connection->io, connection->fd, G_IO_HUP, on_lost, connection);
+	watch_fd(&connection->io, connection->fd, G_IO_HUP, on_lost, connection);
 }
 
 static void await_turn(void *data)
 {
 	Connection *connection = data;
 
-	plug_clear(&connection->io);
+	watch_clear(&connection->io);
 	watch_clear(&connection->stall);
 	connection->events->on_ready(connection, connection->events->data);
 }
@@ -202,7 +200,7 @@ void connection_take_turn(Connection *connection)
 	} else if (g_get_monotonic_time() >= connection->opened + STALL_LIMIT) {
 		connection_close(connection);
 	} else {
-		plug_in(&connection->io, connection->fd, G_IO_IN, await_turn, connection);
+		watch_fd(&connection->io, connection->fd, G_IO_IN, await_turn, connection);
 		watch_time(&connection->stall, connection->opened + STALL_LIMIT, on_lost,
 			   connection);
 	}

@@ -63,8 +63,10 @@ static bool may_reseat(const Broker *broker, const Holding *holding, const Grant
 	return seat->home && holding_jobs(holding)->len == 0;
 }
 
-/* A server is for one user, and which one an image runs as may show only now. Sets `*seat` if it
- * needs another. */
+/*
+ * A server is for one user, and which one an image runs as may show only now. Sets `*seat` if it
+ * needs another.
+ */
 static bool find_seat(const Broker *broker, const Holding *holding, const Ticket *ticket, uid_t uid,
 		      Seat **seat, GError **error)
 {
@@ -181,12 +183,11 @@ bool op_redeem(Broker *broker, Connection *connection, GError **error)
 		return take_up(broker, connection, holding, ticket, &start, error);
 	if (!check_spec(ticket, &start, error))
 		return false;
-	wait = start.id ? ticket->wait : wait;
 	ticket_prepare_request(ticket);
 	text_set(&ticket->request->container->id, start.id);
 	op_renew_request(broker, connection, ticket->request);
 	waiter_submit(broker, connection, g_steal_pointer(&ticket->request),
-		      wait == FOREVER ? FOREVER : connection_opened(connection) + wait);
+		      start.id ? ticket->wait : wait);
 	return true;
 }
 
@@ -258,11 +259,10 @@ bool op_enter(Broker *broker, Connection *connection, GError **error)
 	if (!lease->request->container)
 		return fail(error, ERROR_INVALID, "lease %s is no container's", id);
 	g_autoptr(Caller) caller = caller_new(broker, connection, error);
-	g_autoptr(Grant) grant = grant_new(lease, broker->pool->inventory, true);
-	g_autoptr(json_t) entered =
+	g_autoptr(Grant) grant =
 		caller ? holding_grant(holding, confine ? caller : NULL, error) : NULL;
 
-	if (!entered || !access_grant_to(broker, lease, grant, uid, error))
+	if (!grant || !access_grant_to(broker, lease, grant, uid, error))
 		return false;
 	delivery_start(broker, holding, DELIVER_NOTHING, connection, NULL);
 	return true;

@@ -25,8 +25,7 @@ static bool ask_for_lease(Broker *broker, Connection *connection, Holder holder,
 			    "a lease that outlives a command needs 'time-ms'");
 	request->holder = holder;
 
-	waiter_submit(broker, connection, g_steal_pointer(&request),
-		      wait == FOREVER ? FOREVER : connection_opened(connection) + wait);
+	waiter_submit(broker, connection, g_steal_pointer(&request), wait);
 	return true;
 }
 
@@ -88,7 +87,8 @@ bool op_join(Broker *broker, Connection *connection, GError **error)
 	return caller;
 }
 
-/* Its time in all. One that named none was given its tenant's limit, which may have changed since.
+/*
+ * Its time in all. One that named none was given its tenant's limit, which may have changed since.
  */
 static gint64 length_of(const Lease *lease)
 {

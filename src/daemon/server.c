@@ -83,20 +83,20 @@ static void start_accepting(void *data);
 static void on_connection(void *data)
 {
 	Server *server = data;
+	int taken = 0, fd = 0;
 
-	for (int taken = 0; taken < SOMAXCONN; taken++) {
-		const int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-
-		if (fd >= 0) {
-			admit(server, fd);
-			continue;
-		}
-		/* Out of descriptors, the listener would stay readable and we would spin. */
-		if (errno != EAGAIN && errno != ECONNABORTED)
-			watch_time(&server->accepting, g_get_monotonic_time() + ACCEPT_PAUSE,
-				   start_accepting, server);
-		return;
+	for (; taken < SOMAXCONN; taken++) {
+		fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		if (fd < 0)
+			break;
+		admit(server, fd);
 	}
+	/* Out of descriptors, the listener would stay readable and we would spin. */
+	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
+		watch_time(&server->accepting, g_get_monotonic_time() + ACCEPT_PAUSE,
+			   start_accepting, server);
+	else if (taken > 1) /* it may be a flood, so the rota has its turn first */
+		watch_time(&server->accepting, 0, start_accepting, server);
 }
 
 static void start_accepting(void *data)

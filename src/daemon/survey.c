@@ -143,8 +143,7 @@ static void start(Survey *survey)
 void survey_renew(Survey *survey)
 {
 	/*
-	 * A probe that someone waits for is let finish, or a stream of changes would
-	 * starve them.
+	 * A probe that someone waits for is let finish, or a stream of changes would starve them.
 	 */
 	survey->stale = true;
 	survey->reporting = false;
@@ -201,7 +200,7 @@ void survey_set_vigilant(Survey *survey, bool vigilant)
 	if (!vigilant) {
 		watch_clear(&survey->nodes);
 		watch_clear(&survey->uevents);
-	} else if (!survey->nodes.source) {
+	} else if (!survey->nodes.wakeup) {
 		watch_fd(&survey->nodes, survey->changes->nodes_fd, G_IO_IN, on_sign, survey);
 		watch_fd(&survey->uevents, survey->changes->uevents_fd, G_IO_IN | G_IO_ERR, on_sign,
 			 survey);

@@ -32,6 +32,15 @@ struct Watchdog {
 	Watch review;
 };
 
+/* Before Volta, all that MPS's clients take is the server's. */
+static bool can_meter(const Gpu *gpu, const Lease *lease)
+{
+	enum { VOLTA = 7 };
+
+	return gpu->metered && !(lease->seat && gpu->compute_capability &&
+				 g_ascii_strtod(gpu->compute_capability, NULL) < VOLTA);
+}
+
 bool watchdog_covers(const Watchdog *watchdog, const Lease *lease)
 {
 	const gint64 now = g_get_monotonic_time();
@@ -43,7 +52,8 @@ bool watchdog_covers(const Watchdog *watchdog, const Lease *lease)
 		const gint64 read_at = json_get_number(watchdog->read_at, gpu->id);
 
 		if (lease_has_cap_on(lease, gpu) &&
-		    (!gpu->metered || (read_at != UNKNOWN && (!read_at || read_at < now - STALE))))
+		    (!can_meter(gpu, lease) ||
+		     (read_at != UNKNOWN && (!read_at || read_at < now - STALE))))
 			return false;
 	}
 	return true;
@@ -154,10 +164,13 @@ static void on_output(void *data)
 	Meter *meter = data;
 	Watchdog *watchdog = meter->watchdog;
 
-	for (json_t *line; (line = child_receive(meter->child)); json_decref(line))
-		array_foreach(const Gpu, gpu, watchdog->broker->pool->inventory->gpus)
-			if (text_same(gpu->id, json_get_text(line, "gpu")))
-				take_reading(watchdog, gpu, json_object_get(line, "uses"));
+	for (json_t *line; (line = child_receive(meter->child)); json_decref(line)) {
+		const Gpu *gpu = inventory_gpu(watchdog->broker->pool->inventory,
+					       json_get_text(line, "gpu"));
+
+		if (gpu)
+			take_reading(watchdog, gpu, json_object_get(line, "uses"));
+	}
 	if (!meter->child->closed)
 		return;
 	say("a process that reads the GPUs' memory has died");

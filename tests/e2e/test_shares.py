@@ -22,7 +22,7 @@ def test_three_share_a_card_and_a_fourth_waits(make_host, mode):
     assert [job.seen["multiprocessors"] for job in jobs] == (
         [25, 50, 75] if mode == "mps" else [100] * 3
     )
-    until(lambda: host.leases()[-1]["gpus"][0]["memory-used-bytes"] == 100 << 20)
+    until(lambda: all(each["gpus"][0]["memory-used-bytes"] == 100 << 20 for each in host.leases()))
     leases = host.leases()
     assert [lease["gpus"][0]["memory-bytes"] / GIB for lease in leases] == [2, 5, 7]
     assert [lease["compute-percent"] for lease in leases] == [25, 50, 75]
@@ -256,3 +256,9 @@ def test_the_daemon_sleeps_again_after_the_last_share(make_host):
     end(job)
     children = f"/proc/{host.daemon.pid}/task/{host.daemon.pid}/children"
     until(lambda: host.daemon_sleeps_for_ever() and not open(children).read())
+
+
+@pytest.mark.parametrize("mode, held_by", [("mps", "cooperative"), ("time-slice", "watchdog")])
+def test_before_volta_no_watchdog_is_claimed_under_mps(make_host, mode, held_by):
+    host = sharing_host(make_host, policy(mode), cards(compute_capability="6.1"))
+    assert lease_of(host, host.job("--memory", "1G"))["enforcement"]["memory"] == held_by
