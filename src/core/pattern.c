@@ -220,11 +220,16 @@ void pattern_free(Pattern *pattern)
 	g_free(pattern);
 }
 
+/* Unicode's tables are slow, and a request can have thousands of comparisons. */
+static char *fold(const char *text)
+{
+	return g_str_is_ascii(text) ? g_ascii_strdown(text, -1) : g_utf8_casefold(text, -1);
+}
+
 /* Names from pci.ids have brackets in them, so those may also stand for themselves. */
 bool glob_matches(const char *glob, const char *text)
 {
-	g_autofree char *folded_glob = g_utf8_casefold(glob, -1),
-			*folded = g_utf8_casefold(text, -1);
+	g_autofree char *folded_glob = fold(glob), *folded = fold(text);
 
 	return g_pattern_match_simple(folded_glob, folded) ||
 	       (strchr(glob, '[') && fnmatch(folded_glob, folded, FNM_NOESCAPE) == 0);
