@@ -32,7 +32,7 @@ endforeach
 
 test('grpc',
   executable('test-grpc', 'unit' / 'test_grpc.c', '..' / 'src' / 'nomad' / 'grpc.c',
-    dependencies: [base, plugin_libraries]),
+    dependencies: [base, glib, plugin_libraries]),
   env: {'G_SLICE': 'always-malloc'},
   protocol: 'tap')
 
