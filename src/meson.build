@@ -233,6 +233,7 @@ daemon_sources = files(
   'daemon/outfit.c',
   'daemon/precincts.c',
   'daemon/roll_call.c',
+  'daemon/rota.c',
   'daemon/sentry.c',
   'daemon/server.c',
   'daemon/sharing_state.c',

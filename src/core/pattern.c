@@ -159,13 +159,14 @@ static bool read_comparison(const char **at, Comparison *comparison, GError **er
 {
 	static bool (*const steps[])(const char **, Comparison *,
 				     GError **) = { read_field, read_operator, read_value };
-	const char *start = *at + strspn(*at, SPACE), *odd = NULL;
+	const char *start = *at + strspn(*at, SPACE);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
 		*at += strspn(*at, SPACE);
-		const char *oddity = text_find_oddity(*at, &odd);
+		char first[8];
+		const char *oddity = text_find_oddity(g_utf8_strncpy(first, *at, 1), NULL);
 
-		if (oddity && odd == *at)
+		if (oddity)
 			return fail(error, ERROR_INVALID, "this is %s; type a plain one", oddity);
 		if (!steps[i](at, comparison, error))
 			return false;
@@ -219,11 +220,16 @@ void pattern_free(Pattern *pattern)
 	g_free(pattern);
 }
 
+/* Unicode's tables are slow, and a request can have thousands of comparisons. */
+static char *fold(const char *text)
+{
+	return g_str_is_ascii(text) ? g_ascii_strdown(text, -1) : g_utf8_casefold(text, -1);
+}
+
 /* Names from pci.ids have brackets in them, so those may also stand for themselves. */
 bool glob_matches(const char *glob, const char *text)
 {
-	g_autofree char *folded_glob = g_utf8_casefold(glob, -1),
-			*folded = g_utf8_casefold(text, -1);
+	g_autofree char *folded_glob = fold(glob), *folded = fold(text);
 
 	return g_pattern_match_simple(folded_glob, folded) ||
 	       (strchr(glob, '[') && fnmatch(folded_glob, folded, FNM_NOESCAPE) == 0);
