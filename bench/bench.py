@@ -3,6 +3,7 @@
 
 import os
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -70,6 +71,11 @@ def report_ratio(
 ) -> None:
     figure = f"{ours / base:.2f} x {of} ({ours:.2f} / {base:.2f} {unit})"
     report(name, figure, f"at most {most:g}" if most else "", not most or ours <= most * base)
+
+
+def allow_all_descriptors() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def daemon_of(host: Host) -> int:

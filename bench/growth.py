@@ -3,7 +3,6 @@
 
 import json
 import os
-import resource
 import socket
 import sqlite3
 import subprocess
@@ -14,7 +13,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from bench import GPUWARD, RUN, Trial, client, compare, missed, report_ratio, resident_mebibytes
-from bench import daemon_of, simulated
+from bench import allow_all_descriptors, daemon_of, simulated
 from harness import Host
 from hosts import amd, host_of, nvidia
 
@@ -97,8 +96,7 @@ def measure_decision() -> None:
 
 
 if __name__ == "__main__":
-    _, descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
+    allow_all_descriptors()
     measure_discovery()
     measure_decision()
     measure("GPUs", 640, cards, lambda *_: None, 10)

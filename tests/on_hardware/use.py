@@ -27,7 +27,7 @@ def check_stray(rig: Rig) -> None:
 
 def check_idleness(rig: Rig) -> None:
     def idle_ms() -> Any:
-        return next(iter(rig.status()["leases"]), {}).get("idle-ms") or 0
+        return max((lease["idle-ms"] or 0 for lease in rig.status()["leases"]), default=0)
 
     rig.release_all()
     (card,) = (gpu for gpu in rig.status()["gpus"] if gpu["id"] == rig.gpu["id"])
