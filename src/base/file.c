@@ -73,11 +73,14 @@ GString *file_load(const char *path, size_t most, GError **error)
 
 	if (bytes && bytes->len <= most)
 		return g_steal_pointer(&bytes);
+	const int cause = bytes ? EFBIG : errno;
+
 	if (bytes)
 		fail(error, ERROR_LIMIT, "%s: it is larger than the limit of %zu %s", path,
 		     most >> (in_mib ? 20 : 10), in_mib ? "MiB" : "KiB");
 	else
 		fail_errno(error, "cannot read %s", path);
+	errno = cause;
 	return NULL;
 }
 

@@ -28,7 +28,8 @@ GString *fd_read_all(int fd);
 GString *fd_read_some(int fd, size_t enough); /* stops once it has that much */
 bool fd_write_all(int fd, const char *data, size_t size);
 
-/* A file's bytes. The error names the file, and is ERROR_LIMIT if it has more than `most`. */
+/* A file's bytes, or NULL and errno. The error names the file, and is ERROR_LIMIT if it has more
+ * than `most`. */
 GString *file_load(const char *path, size_t most, GError **error);
 
 /* The text of a file without the white space around it. NULL, with errno, on failure. */

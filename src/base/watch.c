@@ -151,10 +151,12 @@ void watch_time(Watch *watch, gint64 when, Callback callback, void *data)
 		watch_clear(watch);
 		return;
 	}
+	/* One that is due keeps its place, and one that has just had its turn waits for the next.
+	 */
+	const gint64 earliest = MIN(watch_due(watch), g_get_monotonic_time());
 	Wakeup *wakeup = replace(watch, callback, data);
 
-	/* One that sets itself again waits for the next turn. */
-	wakeup->due = MAX(when, g_get_monotonic_time());
+	wakeup->due = MAX(when, earliest);
 	wakeup->place = g_sequence_insert_sorted(hub.timers, wakeup, by_due, NULL);
 }
 

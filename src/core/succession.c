@@ -138,3 +138,49 @@ GPtrArray *succession_wanted(const Queue *queue, const GPtrArray *old)
 	trial_free(trial);
 	return gpus;
 }
+
+static bool admits(Queue *trial, Request *request)
+{
+	if (!queue_add(trial, request, NULL))
+		return false;
+	g_auto(Pass) pass = pass_begin(trial, 0);
+	const bool admitted = pass_admits(&pass, g_hash_table_lookup(trial->wishes, request));
+
+	queue_remove(trial, request);
+	return admitted;
+}
+
+static bool could_start(const Queue *queue, const GPtrArray *old, Request *request)
+{
+	Queue *trial = trial_new(queue, old, NULL);
+	const bool admitted = admits(trial, request);
+
+	trial_free(trial);
+	return admitted;
+}
+
+static Request *find_helped(const Queue *queue, const GPtrArray *old)
+{
+	g_autoptr(GList) requests = g_hash_table_get_keys(queue->wishes);
+	g_autoptr(GPtrArray) none = g_ptr_array_new();
+	Queue *with = trial_new(queue, none, NULL), *without = trial_new(queue, old, NULL);
+	const GList *link = requests;
+
+	while (link && (!admits(without, link->data) || admits(with, link->data)))
+		link = link->next;
+	trial_free(with);
+	trial_free(without);
+	return link ? link->data : NULL;
+}
+
+void succession_keep_needed(const Queue *queue, GPtrArray *old)
+{
+	Request *helped = old->len > 0 ? find_helped(queue, old) : NULL;
+
+	for (unsigned i = old->len; i-- > 0;) {
+		Lease *lease = g_ptr_array_steal_index(old, i);
+
+		if (helped && !could_start(queue, old, helped))
+			g_ptr_array_insert(old, (int)i, lease);
+	}
+}

@@ -21,3 +21,9 @@ GPtrArray *succession_plan(Queue *queue, const GPtrArray *old, const GPtrArray *
  * The GPUs, borrowed, that are wanted by those waiters who could start if the `old` leases ended.
  */
 GPtrArray *succession_wanted(const Queue *queue, const GPtrArray *old);
+
+/*
+ * Leaves in `old` only leases that must all end for some waiter to start, and the earlier ones
+ * where there is a choice. None is left if their ends help nobody.
+ */
+void succession_keep_needed(const Queue *queue, GPtrArray *old);

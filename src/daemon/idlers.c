@@ -68,18 +68,25 @@ static GPtrArray *list_idle(const Broker *broker)
 	return leases;
 }
 
-/* One at a time, the longest idle first, since its end may be all that the waiters need. */
+static int idlest_first(const void *a, const void *b)
+{
+	const gint64 left = (*(Lease *const *)a)->activity.active_at,
+		     right = (*(Lease *const *)b)->activity.active_at;
+
+	return (left > right) - (left < right);
+}
+
+/* One at a time, since much can change while it ends. */
 static void reclaim_one(const Broker *broker, GPtrArray *leases)
 {
-	const Lease *idlest = NULL;
-
 	keep_those_in_the_way(broker->queue, leases);
-	array_foreach(const Lease, lease, leases) {
+	array_foreach(const Lease, lease, leases)
 		if (lease->end_reason)
 			return;
-		if (!idlest || lease->activity.active_at < idlest->activity.active_at)
-			idlest = lease;
-	}
+	g_ptr_array_sort(leases, idlest_first);
+	succession_keep_needed(broker->queue, leases);
+	const Lease *idlest = leases->len > 0 ? leases->pdata[0] : NULL;
+
 	if (idlest)
 		reclaim(holding_by_id(broker, idlest->id), census_idleness(broker->census, idlest));
 }

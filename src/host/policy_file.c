@@ -23,7 +23,7 @@ void policy_file_free(PolicyFile *file)
 Policy *policy_file_load(const PolicyFile *file, const Host *host, const char *hostname,
 			 GError **error)
 {
-	g_autoptr(GString) bytes = file_load(file->path, YAML_MAX_BYTES + 1, error);
+	g_autoptr(GString) bytes = file_load(file->path, YAML_MAX_BYTES, error);
 
 	if (!bytes && errno == ENOENT && !file->required) {
 		g_clear_error(error);

@@ -259,6 +259,12 @@ def test_check_warns(host):
     assert "limit of 4 MiB" in host.gpuward("check", "/dev/zero", status=1).stderr
 
 
+def test_an_oversized_policy_is_not_taken_for_none(make_host):
+    host = make_host("two-m60", daemon=False)
+    Path(host.env["GPUWARD_POLICY"]).write_text("#" * (5 << 20))
+    assert "limit of 4 MiB" in host.gpuward("check", status=1).stderr
+
+
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.name)
 def test_the_examples_are_valid(host, example):
     result = host.json("check", "--host", "oslo-central-1", example, user="root")

@@ -115,11 +115,42 @@ static void test_only_a_running_task_passes_a_drain(void)
 			"too few GPUs are free: 0 of 1 GPU free, 1 drained until 'gpuward resume'");
 }
 
+static const struct need {
+	const char *name;
+	unsigned wanted;
+	bool first_is_drained;
+	const char *needed; /* of the first three GPUs' leases */
+} needs[] = {
+	{ "the-earliest", 1, false, "0" },
+	{ "as-many-as-it-takes", 2, false, "01" },
+	{ "none-in-vain", 4, false, "" },
+	{ "none-on-a-drained-gpu", 1, true, "1" },
+};
+
+static void test_need(gconstpointer data)
+{
+	const struct need *row = data;
+	g_autoptr(World) world = world_new(pool_of(4), "");
+	g_autoptr(GPtrArray) old = g_ptr_array_new();
+	g_autoptr(GString) needed = g_string_new(NULL);
+
+	while (old->len < 3)
+		g_ptr_array_add(old, hold(world, "a", 1, 0));
+	hold(world, "b", 1, 0);
+	((Gpu *)world->pool->inventory->gpus->pdata[0])->drained = row->first_is_drained;
+	g_assert_null(hold(world, "c", row->wanted, 0));
+	succession_keep_needed(world->queue, old);
+	array_foreach(const Lease, lease, old)
+		g_string_append(needed, ((GpuRef *)lease->gpus->pdata[0])->id + strlen("GPU-"));
+	g_assert_cmpstr(needed->str, ==, row->needed);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	json_init();
 	ADD_ROWS("/succession", stories, test_story)
+	ADD_ROWS("/succession/need", needs, test_need)
 	g_test_add_func("/succession/drain", test_only_a_running_task_passes_a_drain);
 	return g_test_run();
 }

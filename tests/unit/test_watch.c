@@ -28,6 +28,16 @@ static void on_wakeup_for_ever(void *data)
 	watch_time(&((Sleeper *)data)->watch, 0, on_wakeup_for_ever, data);
 }
 
+static void on_wakeup_for_ever_with_victim(void *data)
+{
+	Sleeper *sleeper = data;
+
+	watch_time(&sleeper->watch, 0, on_wakeup_for_ever_with_victim, sleeper);
+	g_usleep(1);
+	watch_time(&sleeper->victim->watch, 0, on_wakeup, sleeper->victim);
+	g_assert_cmpuint(++sleeper->calls, <, 10);
+}
+
 static void await_call(const Sleeper *sleeper)
 {
 	while (sleeper->calls == 0)
@@ -94,11 +104,22 @@ static void test_nothing_starves(void)
 	watch_clear(&busy.watch);
 }
 
+static void test_setting_a_due_timer_again_does_not_put_it_off(void)
+{
+	Sleeper nudged = { 0 }, busy = { .victim = &nudged };
+
+	on_wakeup_for_ever_with_victim(&busy);
+	await_call(&nudged);
+	watch_clear(&busy.watch);
+	watch_clear(&nudged.watch);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/timers", test_timers_fire_once_and_in_order);
 	g_test_add_func("/cleared", test_a_cleared_watch_is_not_called);
 	g_test_add_func("/starvation", test_nothing_starves);
+	g_test_add_func("/set-again", test_setting_a_due_timer_again_does_not_put_it_off);
 	return g_test_run();
 }
