@@ -55,16 +55,19 @@ static bool fail_to_parse(const Reader *reader, GError **error)
 {
 	const yaml_parser_t *parser = reader->parser;
 	const bool by_offset = parser->error == YAML_READER_ERROR;
-	const char *line = reader->text;
+	const char *line = reader->text, *above = "";
 	YamlNode *at = node_new(reader, YAML_SCALAR, parser->problem_mark);
 	unsigned number = 1;
 
 	for (const char *end;
 	     (end = strchr(line, '\n')) &&
 	     (by_offset ? end < reader->text + parser->problem_offset : number < at->line);
-	     number++)
+	     number++) {
+		above = line;
 		line = end + 1;
+	}
 	g_autofree char *own = g_strndup(line, strcspn(line, "\n"));
+	g_autofree char *previous = g_strndup(above, strcspn(above, "\n"));
 
 	if (by_offset) {
 		at->line = number;
@@ -77,10 +80,17 @@ static bool fail_to_parse(const Reader *reader, GError **error)
 	if (g_strcmp0(parser->context, "while scanning an alias") == 0)
 		return yaml_fail(error, node_new(reader, YAML_SCALAR, parser->context_mark),
 				 "a value that starts with * needs quotes, as in \"*\"");
-	const char *oddity = text_find_oddity(own, NULL);
+	if (g_str_has_prefix(own, "```"))
+		return yaml_fail(error, at, "this line is Markdown's, not YAML; remove it");
+	const char *here = text_find_oddity(own, NULL);
+	const char *oddity = here ?: text_find_oddity(previous, NULL);
 
 	return yaml_fail(error, at, "%s%s%s%s%s", parser->problem, parser->context ? " " : "",
-			 parser->context ?: "", oddity ? "; this line has " : "", oddity ?: "");
+			 parser->context ?: "",
+			 here	  ? "; this line has "
+			 : oddity ? "; the line above has "
+				  : "",
+			 oddity ?: "");
 }
 
 static bool next_event(const Reader *reader, yaml_event_t *event, GError **error)

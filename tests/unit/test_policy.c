@@ -22,6 +22,12 @@ static const struct refusal {
 	  "1:13: this starts with a typographic quote; type a plain one" },
 	{ "non-breaking", "tenants:\n\xc2\xa0\xc2\xa0- name: ml\n",
 	  "2:1: this starts with a non-breaking or other unusual space; type a plain one" },
+	{ "non-breaking-above",
+	  "version:\xc2\xa0"
+	  "1\nobservers: ops\n",
+	  "2:10: mapping values are not allowed in this context; the line above has a non-breaking or other unusual space" },
+	{ "markdown", "```yaml\nversion: 1\n```\n",
+	  "1:1: this line is Markdown's, not YAML; remove it" },
 	{ "latin-1", "observers: [j\xf6rg]\n",
 	  "1:13: this is not UTF-8 text; save the file as UTF-8" },
 	{ "unbracketed-list", "observers: ada, bo\n",
