@@ -46,19 +46,22 @@ static void copy_holds(const Pass *real, const GPtrArray *old, const Wish *wish,
 	}
 }
 
+static bool is_running(const Request *request)
+{
+	return request->assignment && request->assignment->running;
+}
+
 static Lease *place(Queue *trial, const Pass *real, const GPtrArray *old, Request *request, Now now,
 		    GError **error)
 {
-	const bool running = request->assignment && request->assignment->running;
-
-	trial->pool->drains_lifted = running;
+	trial->pool->drains_lifted = is_running(request);
 	if (!queue_add(trial, request, error))
 		return NULL;
 	const Wish *wish = g_hash_table_lookup(trial->wishes, request);
 	g_auto(Pass) pass = pass_begin(trial, now.monotonic);
 	const bool fits_alone = pass_admits(&pass, wish);
 
-	if (!running)
+	if (!is_running(request))
 		copy_holds(real, old, wish, &pass);
 	if (!pass_admits(&pass, wish)) {
 		g_autofree char *reason =
@@ -150,9 +153,11 @@ static bool admits(Queue *trial, Request *request)
 	return admitted;
 }
 
-static bool could_start(const Queue *queue, const GPtrArray *old, Request *request)
+bool succession_admits(const Queue *queue, const GPtrArray *old, Request *request)
 {
 	Queue *trial = trial_new(queue, old, NULL);
+
+	trial->pool->drains_lifted = is_running(request);
 	const bool admitted = admits(trial, request);
 
 	trial_free(trial);
@@ -180,7 +185,7 @@ void succession_keep_needed(const Queue *queue, GPtrArray *old)
 	for (unsigned i = old->len; i-- > 0;) {
 		Lease *lease = g_ptr_array_steal_index(old, i);
 
-		if (helped && !could_start(queue, old, helped))
+		if (helped && !succession_admits(queue, old, helped))
 			g_ptr_array_insert(old, (int)i, lease);
 	}
 }

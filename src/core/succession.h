@@ -17,6 +17,9 @@
 GPtrArray *succession_plan(Queue *queue, const GPtrArray *old, const GPtrArray *regained,
 			   GPtrArray *requests, Now now, const Request **culprit, GError **error);
 
+/* Whether the request could start if the `old` leases ended and nobody else waited. */
+bool succession_admits(const Queue *queue, const GPtrArray *old, Request *request);
+
 /*
  * The GPUs, borrowed, that are wanted by those waiters who could start if the `old` leases ended.
  */

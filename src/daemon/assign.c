@@ -4,14 +4,12 @@
 #include "core/succession.h"
 #include "daemon/op.h"
 
-Holding *assign(Broker *broker, Request *request, const GPtrArray *old, bool running,
-		GError **error)
+Holding *assign(Broker *broker, Request *request, const GPtrArray *old, GError **error)
 {
 	g_autoptr(GPtrArray) requests = array_new(request_free);
 	const Request *culprit = NULL;
 
 	g_ptr_array_add(requests, request);
-	request->assignment->running = running;
 	g_autoptr(GPtrArray) leases =
 		succession_plan(broker->queue, old, NULL, requests, now_read(), &culprit, error);
 

@@ -5,7 +5,6 @@
 
 /*
  * Takes the request, whose tenant is set, and gives it a lease in the place of the `old` ones. One
- * that is `running` has its GPUs already, so a drain does not keep it out of the ledger.
+ * whose assignment is `running` has its GPUs already, so a drain does not keep it out.
  */
-Holding *assign(Broker *broker, Request *request, const GPtrArray *old, bool running,
-		GError **error);
+Holding *assign(Broker *broker, Request *request, const GPtrArray *old, GError **error);

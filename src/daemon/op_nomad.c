@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "core/offer.h"
 #include "core/rights.h"
+#include "core/succession.h"
 #include "daemon/assign.h"
 #include "daemon/delivery.h"
 #include "daemon/op.h"
@@ -122,35 +123,25 @@ static GPtrArray *list_old(const Broker *broker, json_t *ids)
 	return old;
 }
 
-static bool fits_tenant(const Broker *broker, Request *request)
-{
-	g_autoptr(GPtrArray) none = g_ptr_array_new();
-	g_autoptr(json_t) verdict =
-		queue_explain(broker->queue, request, none, g_get_monotonic_time(), NULL);
-
-	return text_same(json_get_text(verdict, "outcome"), "granted");
-}
-
 /*
  * One that runs already has its GPUs whatever the policy or a drain says, and had better be in the
  * ledger.
  */
-static Holding *admit(Broker *broker, Request *request, json_t *old_ids, bool running,
-		      GError **error)
+static Holding *admit(Broker *broker, Request *request, json_t *old_ids, GError **error)
 {
 	g_autoptr(Request) taken = request;
+	const bool running = request->assignment->running;
 	const bool allowed =
 		rights_assign_tenant(broker->policy, request, running ? NULL : error) &&
 		check_labels(broker, request, running ? NULL : error);
 
 	g_autoptr(GPtrArray) old = list_old(broker, old_ids);
 
-	if (running && !(allowed && fits_tenant(broker, request)))
+	if (running && !(allowed && succession_admits(broker->queue, old, request)))
 		text_set(&request->tenant, NULL);
 	if (!allowed && !running)
 		journal_refusal(broker->journal, request, *error);
-	return allowed || running ? assign(broker, g_steal_pointer(&taken), old, running, error)
-				  : NULL;
+	return allowed || running ? assign(broker, g_steal_pointer(&taken), old, error) : NULL;
 }
 
 bool op_reserve(Broker *broker, Connection *connection, GError **error)
@@ -175,6 +166,7 @@ bool op_reserve(Broker *broker, Connection *connection, GError **error)
 	precincts_check_caller(broker->precincts, HOLDER_NOMAD, connection);
 	request->holder = HOLDER_NOMAD;
 	request->assignment = assignment_unpack(packed);
+	request->assignment->running = running;
 	request->asker = op_identify(broker, connection);
 	request->asked_at = g_get_real_time();
 	request->shared = shared;
@@ -186,7 +178,7 @@ bool op_reserve(Broker *broker, Connection *connection, GError **error)
 
 	if (!earlier && read_gpus(broker, request, error) &&
 	    (!user || read_runner(broker, user, request->assignment, error)))
-		holding = admit(broker, g_steal_pointer(&request), old_ids, running, error);
+		holding = admit(broker, g_steal_pointer(&request), old_ids, error);
 	if (holding)
 		delivery_start(broker, holding, earlier ? DELIVER_AGAIN : DELIVER_NEW_LEASE,
 			       connection, NULL);

@@ -131,6 +131,7 @@ bool op_prolog(Broker *broker, Connection *connection, GError **error)
 	request->user = people_by_uid(broker->people, uid, false);
 	person_free(request->assignment->runner);
 	request->assignment->runner = person_copy(request->user);
+	request->assignment->running = true;
 	request->command = g_strdup_printf("job-%.32s", job);
 	request->token = protocol_token();
 	request->asked_at = g_get_real_time();
@@ -142,7 +143,7 @@ bool op_prolog(Broker *broker, Connection *connection, GError **error)
 	g_autoptr(GPtrArray) gpu_ids = g_ptr_array_ref(request->assignment->gpus);
 
 	json_object_del(broker->slurm_refusals, job);
-	Holding *holding = assign(broker, g_steal_pointer(&request), stale, true, error);
+	Holding *holding = assign(broker, g_steal_pointer(&request), stale, error);
 
 	if (!holding) {
 		note_refusal(broker, job, gpu_ids, *error);

@@ -148,6 +148,15 @@ def test_f30_quotas(lab):
     finish(waiter)
 
 
+def test_a_running_task_keeps_its_tenant_on_a_drained_gpu_but_not_over_quota(eight):
+    eight.set_policy(LAB.replace("name: ml,", "name: ml, nomad-namespaces: acme,"))
+    eight.gpuward("drain", "0", user="root")
+    for gpu in eight.gpus()[:4]:
+        task = {"namespace": "acme", "allocation": gpu["id"]}
+        eight.ask(op="reserve", token=gpu["id"], gpus=[gpu["id"]], task=task, running=True)
+    assert [lease["tenant"] for lease in eight.leases()] == ["ml", "ml", None, None]
+
+
 def test_a_launcher_and_its_user_both_have_the_lease(lab):
     lease = lab.acquire("--for-user", "alice", user="hub")
     assert [(each["user"], each["launcher"]) for each in lab.leases()] == [("alice", "hub")]
