@@ -138,6 +138,7 @@ oci_sources = files(
   'oci/dockerd.c',
   'oci/document.c',
   'oci/edits.c',
+  'oci/env.c',
   'oci/invocation.c',
   'oci/toolkit.c',
   'oci/voucher.c',

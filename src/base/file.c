@@ -2,8 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
-
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 
@@ -97,6 +97,24 @@ bool file_write(int dir_fd, const char *path, const char *text)
 	autofd int fd = openat(dir_fd, path, O_WRONLY | O_CLOEXEC);
 
 	return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}
+
+bool file_replace(const char *path, const char *text, GError **error)
+{
+	/* Unlike realpath, this heeds fs.protected_symlinks. */
+	autofd int fd = open(path, O_PATH | O_CLOEXEC);
+	g_autofree char *opened = g_strdup_printf("/proc/self/fd/%d", fd);
+	struct stat about;
+
+	if (fstat(fd, &about) == 0 && !S_ISREG(about.st_mode))
+		return file_write(AT_FDCWD, opened, text) ||
+		       fail_errno(error, "cannot write %s", path);
+	g_autoptr(GString) old = file_load(opened, strlen(text), NULL);
+	g_autofree char *target = g_file_read_link(opened, NULL);
+
+	return (old && g_str_equal(old->str, text)) ||
+	       g_file_set_contents_full(target ?: path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
+					0644, error);
 }
 
 int dir_open(int dir_fd, const char *path)

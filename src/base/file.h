@@ -38,6 +38,12 @@ char *file_read(int dir_fd, const char *path);
 /* One write to a file that exists. False, with errno, on failure. */
 bool file_write(int dir_fd, const char *path, const char *text);
 
+/*
+ * Replaces a file in one step, unless it has this text already. A link is kept, and a device or a
+ * pipe is written to.
+ */
+bool file_replace(const char *path, const char *text, GError **error);
+
 int dir_open(int dir_fd, const char *path);
 
 /* The names in a directory, in version order. An unreadable directory has none. */

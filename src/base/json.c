@@ -111,6 +111,18 @@ json_t *json_index_by_id(const json_t *object, const char *key)
 	return index;
 }
 
+json_t *json_make_list(json_t *object, const char *key)
+{
+	if (!json_is_array(json_object_get(object, key)))
+		json_object_set_new(object, key, json_array());
+	return json_object_get(object, key);
+}
+
+void json_append_to(json_t *object, const char *key, json_t *item)
+{
+	json_array_append_new(json_make_list(object, key), item);
+}
+
 bool json_has_text(json_t *list, const char *text)
 {
 	json_each(item, list)

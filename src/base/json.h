@@ -27,6 +27,10 @@ GPtrArray *json_get_texts(const json_t *object, const char *key);
 /* The objects of a member that is a list, by their "id". */
 json_t *json_index_by_id(const json_t *object, const char *key);
 
+/* A member that is a list; it is made if it is not there. */
+json_t *json_make_list(json_t *object, const char *key);
+void json_append_to(json_t *object, const char *key, json_t *item); /* takes the item */
+
 /* Whether a list has this string. */
 bool json_has_text(json_t *list, const char *text);
 

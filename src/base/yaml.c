@@ -67,7 +67,7 @@ static bool fail_to_parse(const Reader *reader, GError **error)
 		line = end + 1;
 	}
 	g_autofree char *own = g_strndup(line, strcspn(line, "\n"));
-	g_autofree char *previous = g_strndup(above, strcspn(above, "\n"));
+	g_autofree char *previous = g_strndup(above, strcspn(above, "#\n"));
 
 	if (by_offset) {
 		at->line = number;

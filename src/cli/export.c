@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "nomad/job.h"
 #include "oci/cdi.h"
+#include "oci/edits.h"
 
 static const Usage usage = {
 	.synopsis = "gpuward export [OPTION...] cdi|gres|nomad-job APP.yaml [DEPLOYMENT.yaml]",
@@ -58,6 +59,11 @@ static bool export_cdi(const char *output, const Host *host, const Inventory *in
 	g_autoptr(GPtrArray) gpus = list_usable(host, inventory, warnings);
 	g_autoptr(json_t) spec = gpus->len > 0 ? cdi_static_spec(host, gpus, warnings) : NULL;
 
+	array_foreach(const Gpu, gpu, gpus)
+		if (output) {
+			edits_link_nodes(host, gpu->nodes, warnings);
+			edits_link_nodes(host, gpu->shared_nodes, warnings);
+		}
 	output_as_warnings(warnings);
 	if (!spec)
 		return fail(error, ERROR_FAILED,

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/moment.h"
 #include "base/text.h"
 #include "wire/client.h"
@@ -68,8 +69,7 @@ bool output_document(const char *key, const char *text, const char *file, bool j
 	g_autoptr(json_t) wrapped = json_pack("{s:o}", key, json_text(text));
 
 	if (file)
-		return g_file_set_contents_full(file, text, -1, G_FILE_SET_CONTENTS_CONSISTENT,
-						0644, error);
+		return file_replace(file, text, error);
 	if (json)
 		output_json(wrapped);
 	else

@@ -300,12 +300,22 @@ bool pattern_matches(const Pattern *pattern, const Gpu *gpu)
 	return !pattern_mismatch(pattern, gpu);
 }
 
+/* A card that has never been opened has no UUID, and may have only pci.ids' name. */
+static bool needs_nvml(const Comparison *comparison, const Gpu *gpu)
+{
+	const char *field = comparison->field->name;
+	const bool by_uuid = g_str_equal(field, "id") && !gpu_id_is_address(comparison->value);
+
+	return comparison->field->from_nvml ||
+	       (gpu_id_is_address(gpu->id) && (by_uuid || g_str_equal(field, "name")));
+}
+
 bool pattern_may_match(const Pattern *pattern, const Gpu *gpu)
 {
 	g_autoptr(json_t) shown = gpu_to_json(gpu);
 
 	array_foreach(const Comparison, comparison, pattern->comparisons)
-		if (!comparison->field->from_nvml && !holds(comparison, shown))
+		if (!needs_nvml(comparison, gpu) && !holds(comparison, shown))
 			return false;
 	return true;
 }

@@ -85,3 +85,8 @@ bool pool_in_service(const Pool *pool, const Gpu *gpu)
 {
 	return !gpu_trouble(gpu) && !pool_drains(pool, gpu);
 }
+
+bool pool_lets_go(const Pool *pool, const Gpu *gpu)
+{
+	return gpu_is_from(gpu, VENDOR_NVIDIA) && gpu->drained && !pool_holder(pool, gpu);
+}

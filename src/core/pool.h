@@ -32,3 +32,6 @@ bool pool_drains(const Pool *pool, const Gpu *gpu);
 
 /* Whether it has neither failed nor been drained. */
 bool pool_in_service(const Pool *pool, const Gpu *gpu);
+
+/* Whether it is NVIDIA's, drained and free. It cannot be reset or split while we have it open. */
+bool pool_lets_go(const Pool *pool, const Gpu *gpu);

@@ -61,25 +61,41 @@ static json_t *list_ids(const Subset *subset)
 }
 
 /*
- * A runtime counts the working GPUs that the process can open, in PCI order unless it
- * has its own. Under one of our MPS daemons it counts those of the lease.
+ * A runtime counts the working GPUs that the process can open. Under one of our MPS daemons it
+ * counts those of the lease.
  */
-static unsigned count_before(const Subset *subset, const Gpu *gpu)
+static bool is_counted(const Subset *subset, const Gpu *gpu)
 {
 	const Selection *selection = subset->selection;
+
+	return gpu_is_from(gpu, subset->vendor) &&
+	       (g_ptr_array_find((GPtrArray *)selection->gpus, gpu, NULL) ||
+		(!selection->seat && !selection->contained && !gpu->fault &&
+		 (!selection->confined || gpu->ignored)));
+}
+
+/* In PCI order, unless the runtime has its own. */
+static unsigned count_before(const Subset *subset, const Gpu *gpu)
+{
 	unsigned count = 0;
 
-	array_foreach(const Gpu, other, selection->inventory->gpus) {
+	array_foreach(const Gpu, other, subset->selection->inventory->gpus) {
 		const bool before = gpu->ordinal == UNKNOWN ? other->index < gpu->index
 							    : other->ordinal != UNKNOWN &&
 								      other->ordinal < gpu->ordinal;
 
-		if (before && gpu_is_from(other, subset->vendor))
-			count += g_ptr_array_find((GPtrArray *)selection->gpus, other, NULL) ||
-				 (!selection->seat && !selection->contained && !other->fault &&
-				  (!selection->confined || other->ignored));
+		count += before && is_counted(subset, other);
 	}
 	return count;
+}
+
+/* CUDA has no number for each slice. */
+static bool sees_slices(const Subset *nvidia)
+{
+	array_foreach(const Gpu, gpu, nvidia->selection->inventory->gpus)
+		if (gpu->parent && is_counted(nvidia, gpu))
+			return true;
+	return false;
 }
 
 static json_t *list_ordinals(const Subset *subset)
@@ -99,7 +115,7 @@ static void set_cuda(const Subset *nvidia, json_t *env)
 		selection->seat ? selection->numbered && selection->seat->home
 				: selection->confined || selection->numbered || nvidia->lacks_uuids;
 
-	if (nvidia->has_parts || !integers) {
+	if (!integers || sees_slices(nvidia)) {
 		json_object_set_new(env, "CUDA_VISIBLE_DEVICES", list_ids(nvidia));
 		return;
 	}

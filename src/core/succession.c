@@ -164,18 +164,22 @@ bool succession_admits(const Queue *queue, const GPtrArray *old, Request *reques
 	return admitted;
 }
 
+/* The first in line of those who could start only if the `old` leases ended. */
 static Request *find_helped(const Queue *queue, const GPtrArray *old)
 {
-	g_autoptr(GList) requests = g_hash_table_get_keys(queue->wishes);
-	g_autoptr(GPtrArray) none = g_ptr_array_new();
+	g_autoptr(GPtrArray) order = turns_forecast(queue->turns), none = g_ptr_array_new();
 	Queue *with = trial_new(queue, none, NULL), *without = trial_new(queue, old, NULL);
-	const GList *link = requests;
+	Request *helped = NULL;
 
-	while (link && (!admits(without, link->data) || admits(with, link->data)))
-		link = link->next;
+	array_foreach(const Turn, turn, order) {
+		Request *request = ((const Wish *)turn->data)->request;
+
+		if (!helped && admits(without, request) && !admits(with, request))
+			helped = request;
+	}
 	trial_free(with);
 	trial_free(without);
-	return link ? link->data : NULL;
+	return helped;
 }
 
 void succession_keep_needed(const Queue *queue, GPtrArray *old)

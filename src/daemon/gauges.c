@@ -124,7 +124,7 @@ static GPtrArray *choose_gpus(Gauges *gauges)
 	bool same = true;
 
 	array_foreach(Gpu, gpu, gauges->broker->pool->inventory->gpus) {
-		if (gpu->ignored || gpu_trouble(gpu))
+		if (gpu->ignored || gpu_trouble(gpu) || pool_lets_go(gauges->broker->pool, gpu))
 			continue;
 		same = same && gpus->len < gauges->ids->len &&
 		       g_str_equal(gauges->ids->pdata[gpus->len], gpu->id);

@@ -28,10 +28,19 @@ static Holding *find_job(const Broker *broker, const char *job)
 	return NULL;
 }
 
-/* A share has the part of the memory that it has of the shards or the percentage. */
-static void add_share(Request *request, const Gpu *gpu, int shards, int percent)
+/* A job's shards or MPS percentages, and how many each GPU has; 0 where it is not told. */
+typedef struct {
+	int shards, percent, out_of;
+} Fraction;
+
+/* A share has the same part of the memory. */
+static void add_share(Request *request, const Gpu *gpu, Fraction fraction)
 {
-	const double part = MIN(percent ? percent / 100.0 : (double)shards / gpu->max_leases, 1);
+	const bool by_mps = fraction.percent > 0;
+	const double own =
+		by_mps ? fraction.percent : MAX(fraction.shards / (int)request->count, 1);
+	const double usual = by_mps ? 100 : gpu->max_leases;
+	const double part = MIN(own / (fraction.out_of > 0 ? fraction.out_of : usual), 1);
 	const gint64 whole = sharing_memory(gpu), cost = share_cost(0, gpu->sharing == SHARING_MPS);
 	const gint64 size =
 		whole == UNKNOWN
@@ -42,12 +51,12 @@ static void add_share(Request *request, const Gpu *gpu, int shards, int percent)
 	g_array_append_val(request->memory, size);
 }
 
-static bool read_gpus(const Broker *broker, json_t *gpus, int shards, int percent, Request *request,
+static bool read_gpus(const Broker *broker, json_t *gpus, Fraction fraction, Request *request,
 		      GError **error)
 {
 	const int count = (int)json_array_size(gpus);
 
-	request->shared = shards > 0 || percent > 0;
+	request->shared = fraction.shards > 0 || fraction.percent > 0;
 	request->count = count;
 	json_each(files, gpus) {
 		g_autoptr(json_t) holder = json_pack("{s:O}", "files", files);
@@ -60,7 +69,7 @@ static bool read_gpus(const Broker *broker, json_t *gpus, int shards, int percen
 				"gres.conf does not fit this host; see 'gpuward export gres --check'");
 		g_ptr_array_add(request->assignment->gpus, g_strdup(gpu->id));
 		if (request->shared && gpu_is_shareable(gpu))
-			add_share(request, gpu, MAX(shards / count, 1), MAX(percent, 0));
+			add_share(request, gpu, fraction);
 	}
 	return count > 0 ||
 	       fail(error, ERROR_INVALID, "'gpus' is a list with the files of each GPU");
@@ -111,12 +120,13 @@ bool op_prolog(Broker *broker, Connection *connection, GError **error)
 	json_t *gpus = NULL, *uid_value = NULL, *squeue = NULL, *conf = NULL;
 	const char *job = NULL, *node = NULL;
 	g_autoptr(Request) request = request_new();
-	int shards = 0, percent = 0;
+	Fraction fraction = { 0 };
 	uid_t uid = 0;
 
-	if (!DECODE(connection, error, "s:s, s:o, s:o, s:s, s?o, s?o, s?i, s?i", "job", &job,
+	if (!DECODE(connection, error, "s:s, s:o, s:o, s:s, s?o, s?o, s?i, s?i, s?i", "job", &job,
 		    "gpus", &gpus, "uid", &uid_value, "node", &node, "squeue", &squeue, "conf",
-		    &conf, "shards", &shards, "percent", &percent) ||
+		    &conf, "shards", &fraction.shards, "percent", &fraction.percent, "out-of",
+		    &fraction.out_of) ||
 	    !op_check_administrator(connection, DEED, error) ||
 	    !op_read_uid(uid_value, "uid", &uid, error))
 		return false;
@@ -137,7 +147,7 @@ bool op_prolog(Broker *broker, Connection *connection, GError **error)
 	request->asked_at = g_get_real_time();
 	sharing_refresh(broker);
 	broker_catch_up(broker);
-	if (!read_gpus(broker, gpus, shards, percent, request, error))
+	if (!read_gpus(broker, gpus, fraction, request, error))
 		return false;
 	g_autoptr(GPtrArray) stale = list_stale(broker, request, job);
 	g_autoptr(GPtrArray) gpu_ids = g_ptr_array_ref(request->assignment->gpus);

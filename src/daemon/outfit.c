@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "host/char_link.h"
 #include "host/node_copy.h"
 #include "oci/cdi.h"
 #include "oci/edits.h"
@@ -18,21 +17,10 @@ static bool write_spec(const Broker *broker, const Ticket *ticket, const json_t 
 	g_autoptr(json_t) hooked = edits ? json_deep_copy(edits) : json_object();
 	g_autofree char *path = cdi_lease_path(ticket->secret);
 
-	edits_append(hooked, "hooks", voucher_to_hook(&voucher, HOOK_REDEEM));
+	json_append_to(hooked, "hooks", voucher_to_hook(&voucher, HOOK_REDEEM));
 	g_autoptr(json_t) spec = cdi_lease_spec(ticket->secret, hooked);
 
 	return cdi_write(path, spec, error);
-}
-
-static void link_nodes(const Broker *broker, const Grant *grant, json_t *warnings)
-{
-	array_foreach(const Node, node, grant->nodes) {
-		g_autoptr(GError) error = NULL;
-
-		if (geteuid() == 0 && edits_can_have(broker->host, node) &&
-		    !char_link_make(broker->host, node, &error))
-			json_array_append_new(warnings, json_text(error->message));
-	}
 }
 
 /* A container would start without it, and find no GPU. */
@@ -62,7 +50,7 @@ json_t *outfit_grant(Broker *broker, Holding *holding, GError **error)
 	json_t *edits = edits_for_grant(broker->host, lease, grant, warnings);
 
 	json_object_set_new(result, "edits", edits);
-	link_nodes(broker, grant, warnings);
+	edits_link_nodes(broker->host, grant->nodes, warnings);
 	/* No user hears what a runtime is told. */
 	if (container->id)
 		json_each(warning, warnings)
@@ -85,14 +73,14 @@ json_t *outfit_task(const Broker *broker, Holding *holding, GError **error)
 
 	array_foreach(const Node, node, grant->nodes)
 		if (edits_can_have(broker->host, node))
-			edits_append(edits, "deviceNodes",
-				     json_pack("{s:o, s:o}", "path", json_text(node->path),
-					       "hostPath",
-					       json_text_take(node_copy_for_all(broker->host, node,
-										copies))));
+			json_append_to(edits, "deviceNodes",
+				       json_pack("{s:o, s:o}", "path", json_text(node->path),
+						 "hostPath",
+						 json_text_take(node_copy_for_all(broker->host,
+										  node, copies))));
 	if (request_is_contained(lease->request))
 		edits_add_mps(edits, lease);
-	link_nodes(broker, grant, json_object_get(result, "warnings"));
+	edits_link_nodes(broker->host, grant->nodes, json_object_get(result, "warnings"));
 	json_object_set_new(result, "edits", edits);
 	return result;
 }

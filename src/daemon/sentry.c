@@ -27,18 +27,15 @@ static bool is_nvidia_s_to_watch(const Gpu *gpu)
 	return gpu_is_from(gpu, VENDOR_NVIDIA) && !gpu_trouble(gpu) && !gpu->ignored;
 }
 
-/* A card that we have open cannot be reset or split, so one that is drained and free is let go. */
 static char **list_addresses(const Pool *pool)
 {
 	g_autoptr(GPtrArray) addresses = array_new(g_free);
 	bool any_leased = false;
 
 	array_foreach(const Gpu, gpu, pool->inventory->gpus) {
-		const bool leased = pool_holder(pool, gpu);
-
-		if (!is_nvidia_s_to_watch(gpu) || (gpu->drained && !leased))
+		if (!is_nvidia_s_to_watch(gpu) || pool_lets_go(pool, gpu))
 			continue;
-		any_leased |= leased;
+		any_leased |= pool_holder(pool, gpu) != NULL;
 		if (!texts_have(addresses, gpu->pci))
 			g_ptr_array_add(addresses, g_strdup(gpu->pci));
 	}

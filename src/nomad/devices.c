@@ -132,7 +132,7 @@ static void narrow(json_t *attributes, const json_t *other)
 
 		if (number != UNKNOWN && number < json_get_number(value, "number"))
 			json_object_set_new(value, "number", json_integer(number));
-		else if (theirs && number == UNKNOWN && !json_equal(value, theirs))
+		else if (number == UNKNOWN && !json_equal(value, theirs))
 			json_object_del(attributes, name);
 	}
 }
@@ -161,24 +161,38 @@ static const json_t *find_task(const json_t *offers, const char *id)
 	return NULL;
 }
 
+/* Little is known of a GPU that is out of service, so it describes a group only if all are. */
+static void describe(json_t *group, const json_t *gpu, json_t *attributes)
+{
+	const bool in_service =
+		!json_get_text(gpu, "health-reason") && !json_get_flag(gpu, "drained");
+	const bool others_are = json_get_flag(group, "in-service");
+	json_t *labels = json_object_get(gpu, "labels");
+
+	if (!json_object_get(group, "attributes") || (in_service && !others_are)) {
+		json_object_update_new(group, json_pack("{s:O, s:o, s:b}", "attributes", attributes,
+							"labels", json_copy(labels), "in-service",
+							in_service));
+	} else if (in_service == others_are) {
+		narrow(json_object_get(group, "attributes"), attributes);
+		keep_common(json_object_get(group, "labels"), labels);
+	}
+}
+
 /* Takes the attributes. With no `reason` the device is healthy. */
 static void add_device(const Survey *survey, const json_t *gpu, const char *id, const char *type,
 		       const char *name, json_t *attributes, const char *reason)
 {
 	g_autoptr(json_t) own = attributes;
 	g_autofree char *vendor = name_vendor(gpu), *key = g_strjoin("/", vendor, type, name, NULL);
-	json_t *labels = json_object_get(gpu, "labels"),
-	       *group = json_object_get(survey->groups, key);
+	json_t *group = json_object_get(survey->groups, key);
 
 	if (!group) {
-		group = json_pack("{s:s, s:s, s:s, s:[], s:O, s:o}", "vendor", vendor, "type", type,
-				  "name", name, "instances", "attributes", own, "labels",
-				  json_copy(labels));
+		group = json_pack("{s:s, s:s, s:s, s:[]}", "vendor", vendor, "type", type, "name",
+				  name, "instances");
 		json_object_set_new(survey->groups, key, group);
-	} else {
-		narrow(json_object_get(group, "attributes"), own);
-		keep_common(json_object_get(group, "labels"), labels);
 	}
+	describe(group, gpu, own);
 	/* Nomad counts by group, and would take it for free. */
 	const char *booked_in = json_get_text(find_task(survey->offers, id), "group");
 

@@ -4,7 +4,7 @@
 #include "base/id_map.h"
 #include "base/text.h"
 #include "oci/document.h"
-#include "oci/edits.h"
+#include "oci/env.h"
 
 Bundle *bundle_open(const char *directory, GError **error)
 {
@@ -138,11 +138,8 @@ static bool is_below(const char *path, const char *directory)
 static void add_mount(Bundle *bundle, const json_t *mount)
 {
 	const char *destination = json_get_text(mount, "containerPath") ?: "/";
+	json_t *mounts = json_make_list(bundle->config, "mounts");
 	size_t place = 0;
-
-	if (!json_is_array(json_object_get(bundle->config, "mounts")))
-		json_object_set_new(bundle->config, "mounts", json_array());
-	json_t *mounts = json_object_get(bundle->config, "mounts");
 
 	remove_where(mounts, "destination", json_object_get(mount, "containerPath"));
 	while (place < json_array_size(mounts) &&
@@ -174,14 +171,14 @@ static void add_node(Bundle *bundle, const json_t *node, bool borrowed)
 	if (borrowed)
 		add_mount(bundle, mount);
 	else
-		edits_append(system, "devices",
-			     json_pack("{s:O, s:s, s:O, s:O, s:O}", "path", path, "type", "c",
-				       "major", json_object_get(node, "major"), "minor",
-				       json_object_get(node, "minor"), "fileMode",
-				       json_object_get(node, "fileMode")));
+		json_append_to(system, "devices",
+			       json_pack("{s:O, s:s, s:O, s:O, s:O}", "path", path, "type", "c",
+					 "major", json_object_get(node, "major"), "minor",
+					 json_object_get(node, "minor"), "fileMode",
+					 json_object_get(node, "fileMode")));
 	/* A runtime without root has no filter to add to, and may refuse a rule. */
 	if (!bundle_is_rootless())
-		edits_append(section(system, "resources"), "devices", bundle_rule_for(node));
+		json_append_to(section(system, "resources"), "devices", bundle_rule_for(node));
 }
 
 void bundle_apply(Bundle *bundle, const json_t *edits, json_t *unset)
@@ -193,7 +190,7 @@ void bundle_apply(Bundle *bundle, const json_t *edits, json_t *unset)
 		env_remove(json_object_get(process, "env"), json_string_value(name) ?: "");
 	json_each(entry, json_object_get(edits, "env")) {
 		env_remove(json_object_get(process, "env"), json_string_value(entry) ?: "");
-		edits_append(process, "env", json_incref(entry));
+		json_append_to(process, "env", json_incref(entry));
 	}
 	json_each(node, json_object_get(edits, "deviceNodes"))
 		add_node(bundle, node, borrowed);
@@ -203,7 +200,7 @@ void bundle_apply(Bundle *bundle, const json_t *edits, json_t *unset)
 		json_t *plain = json_copy(hook);
 
 		json_object_del(plain, "hookName");
-		edits_append(section(bundle->config, "hooks"),
-			     json_get_text(hook, "hookName") ?: "", plain);
+		json_append_to(section(bundle->config, "hooks"),
+			       json_get_text(hook, "hookName") ?: "", plain);
 	}
 }

@@ -73,13 +73,7 @@ bool cdi_write(const char *path, const json_t *spec, GError **error)
 	g_autofree char *lines = g_strconcat(text, "\n", NULL),
 			*directory = g_path_get_dirname(path);
 
-	g_autofree char *old = file_read(AT_FDCWD, path);
-
-	/* Docker reads every spec again when one changes. */
-	if (g_strcmp0(old, text) == 0)
-		return true;
 	if (g_mkdir_with_parents(directory, 0755) < 0)
 		return fail_errno(error, "cannot make %s", directory);
-	return g_file_set_contents_full(path, lines, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0644,
-					error);
+	return file_replace(path, lines, error);
 }

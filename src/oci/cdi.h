@@ -18,5 +18,5 @@ json_t *cdi_static_spec(const Host *host, const GPtrArray *gpus, json_t *warning
 json_t *cdi_lease_spec(const char *name, json_t *edits);
 char *cdi_lease_path(const char *name);
 
-/* An engine never sees half of it. */
+/* An engine never sees half of it. An unchanged one is left, or Docker would read them all anew. */
 bool cdi_write(const char *path, const json_t *spec, GError **error);

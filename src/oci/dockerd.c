@@ -1,5 +1,7 @@
 #include "oci/dockerd.h"
 
+#include <stdlib.h>
+
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -84,11 +86,17 @@ static json_t *describe_process(const char *pid)
 	return describe(words, g_getenv("ROOTLESSKIT_STATE_DIR") ? rootless_config : USUAL_CONFIG);
 }
 
-/* One with no data-root set may hold anything. */
+/* One with no data-root set may hold anything. dockerd follows the links in that path. */
 static bool may_hold(const json_t *info, const char *home)
 {
-	return info &&
-	       (!home || g_str_has_prefix(home, json_get_text(info, "DockerRootDir") ?: ""));
+	const char *root = json_get_text(info, "DockerRootDir");
+
+	if (!root || !home)
+		return info;
+	g_autofree char *real = realpath(root, NULL);
+	g_autofree char *inside = g_build_filename(real ?: root, "/", NULL);
+
+	return g_str_has_prefix(home, inside);
 }
 
 json_t *dockerd_read(const char *home)

@@ -86,8 +86,12 @@ bool document_write(const char *path, const json_t *document, GError **error)
 
 	stat(path, &old);
 	unlink(next);
-	autofd int fd = open(next, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old.st_mode & 0666);
+	autofd int fd = open(next, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	return (fd >= 0 && fd_write_all(fd, text, strlen(text)) && rename(next, path) == 0) ||
-	       fail_errno(error, "cannot write %s", path);
+	if (fd >= 0 && fchmod(fd, old.st_mode & 0666) == 0 &&
+	    fd_write_all(fd, text, strlen(text)) && rename(next, path) == 0)
+		return true;
+	fail_errno(error, "cannot write %s", path);
+	unlink(next);
+	return false;
 }

@@ -4,42 +4,14 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "host/char_link.h"
+#include "oci/env.h"
 #include "oci/toolkit.h"
-
-static bool is_named(const json_t *entry, const char *name)
-{
-	const size_t length = strcspn(name, "=");
-	const char *text = json_string_value(entry) ?: "";
-
-	return strncmp(text, name, length) == 0 && text[length] == '=';
-}
-
-const char *env_find(json_t *env, const char *name)
-{
-	json_each(entry, env)
-		if (is_named(entry, name))
-			return json_string_value(entry);
-	return NULL;
-}
-
-void env_remove(json_t *env, const char *name)
-{
-	for (size_t i = json_array_size(env); i-- > 0;)
-		if (is_named(json_array_get(env, i), name))
-			json_array_remove(env, i);
-}
-
-void edits_append(json_t *edits, const char *key, json_t *item)
-{
-	if (!json_is_array(json_object_get(edits, key)))
-		json_object_set_new(edits, key, json_array());
-	json_array_append_new(json_object_get(edits, key), item);
-}
 
 static void put_variable(json_t *edits, const char *name, const char *value)
 {
 	env_remove(json_object_get(edits, "env"), name);
-	edits_append(edits, "env", json_sprintf("%s=%s", name, value));
+	json_append_to(edits, "env", json_sprintf("%s=%s", name, value));
 }
 
 bool edits_can_have(const Host *host, const Node *node)
@@ -47,6 +19,17 @@ bool edits_can_have(const Host *host, const Node *node)
 	g_autofree char *path = host_path(host, node->path);
 
 	return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+void edits_link_nodes(const Host *host, const GPtrArray *nodes, json_t *warnings)
+{
+	array_foreach(const Node, node, nodes) {
+		g_autoptr(GError) error = NULL;
+
+		if (geteuid() == 0 && edits_can_have(host, node) &&
+		    !char_link_make(host, node, &error))
+			json_array_append_new(warnings, json_text(error->message));
+	}
 }
 
 /* The mode is for a user who is not root. One that is missing would keep the container from
@@ -98,10 +81,10 @@ json_t *edits_for_drivers(const Host *host, const GPtrArray *gpus, bool nvidia_r
 
 static void add_mount(json_t *edits, const char *source, const char *destination)
 {
-	edits_append(edits, "mounts",
-		     json_pack("{s:o, s:o, s:s, s:[s, s, s]}", "hostPath", json_text(source),
-			       "containerPath", json_text(destination), "type", "bind", "options",
-			       "rbind", "nosuid", "nodev"));
+	json_append_to(edits, "mounts",
+		       json_pack("{s:o, s:o, s:s, s:[s, s, s]}", "hostPath", json_text(source),
+				 "containerPath", json_text(destination), "type", "bind", "options",
+				 "rbind", "nosuid", "nodev"));
 }
 
 void edits_add_mps(json_t *edits, const Lease *lease)

@@ -11,6 +11,9 @@
 
 bool edits_can_have(const Host *host, const Node *node);
 
+/* As root, makes their links in /dev/char; see char_link.h. */
+void edits_link_nodes(const Host *host, const GPtrArray *nodes, json_t *warnings);
+
 /* Those of these nodes that exist. Without numbers, the engine looks them up at each start. */
 json_t *edits_list_nodes(const Host *host, const GPtrArray *nodes, bool with_numbers);
 
@@ -26,10 +29,3 @@ void edits_add_mps(json_t *edits, const Lease *lease);
 
 /* All of a grant to a container. */
 json_t *edits_for_grant(const Host *host, const Lease *lease, const Grant *grant, json_t *warnings);
-
-/* Appends to one of an object's lists, which need not exist yet. Takes the item. */
-void edits_append(json_t *edits, const char *key, json_t *item);
-
-/* In a list of "NAME=VALUE". `name` ends at any '='. Finding gives the whole entry, or NULL. */
-const char *env_find(json_t *env, const char *name);
-void env_remove(json_t *env, const char *name);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "host/process.h"
 #include "oci/document.h"
-#include "oci/edits.h"
+#include "oci/env.h"
 #include "oci/runtime.h"
 #include "wire/protocol.h"
 
@@ -63,7 +63,7 @@ static void set_variables(json_t *process, const json_t *note)
 			env_remove(env, json_string_value(entry));
 	json_each(entry, json_object_get(note, "env"))
 		if (!env_find(env, json_string_value(entry) ?: ""))
-			edits_append(process, "env", json_incref(entry));
+			json_append_to(process, "env", json_incref(entry));
 }
 
 /* The engine gave it none, so the real runtime would leave the new process outside. */

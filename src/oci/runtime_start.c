@@ -3,6 +3,7 @@
 #include "oci/dockerd.h"
 #include "oci/document.h"
 #include "oci/edits.h"
+#include "oci/env.h"
 #include "oci/runtime.h"
 #include "wire/client.h"
 
@@ -76,7 +77,7 @@ bool runtime_create(const Invocation *call, char ***runtime, GError **error)
 
 	if (!grant || !runtime_leave_note(bundle, &voucher, grant, error))
 		return false;
-	edits_append(edits, "hooks", voucher_to_hook(&voucher, HOOK_BIND));
+	json_append_to(edits, "hooks", voucher_to_hook(&voucher, HOOK_BIND));
 	bundle_apply(bundle, edits, json_object_get(grant, "unset"));
 	if (!text_same(env_find(json_object_get(edits, "env"), NVIDIA_VARIABLE),
 		       NVIDIA_VARIABLE "=void"))

@@ -4,9 +4,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "oci/cdi.h"
 
 #define KIND "nvidia.com/gpu"
-#define USUAL_SPEC "/var/run/cdi/nvidia.yaml"
+#define USUAL_SPEC CDI_DIRECTORY "/nvidia.yaml"
 #define CURE "run 'nvidia-ctk cdi generate --output=%s'"
 #define LIBCUDA "libcuda.so."
 
@@ -36,7 +37,7 @@ static YamlDocument *read_spec(const char *path, json_t *warnings)
 /* As with engines, the spec that is made at boot wins over the one in /etc. */
 static YamlDocument *find_spec(json_t *warnings)
 {
-	static const char *const directories[] = { "/var/run/cdi", "/etc/cdi" };
+	static const char *const directories[] = { CDI_DIRECTORY, "/etc/cdi" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(directories); i++) {
 		g_autoptr(GPtrArray) names = dir_list(AT_FDCWD, directories[i]);

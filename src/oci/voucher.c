@@ -1,5 +1,6 @@
 #include "oci/voucher.h"
 
+#include "base/exec.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "wire/endpoint.h"
@@ -42,6 +43,5 @@ json_t *voucher_to_hook(const Voucher *voucher, const char *kind)
 	return json_pack("{s:s, s:o, s:[s, s, o, o], s:[s]}", "hookName", "createRuntime", "path",
 			 json_text_take(path_beside_program(RUNTIME_PROGRAM)), "args",
 			 RUNTIME_PROGRAM, kind, json_text(voucher->secret),
-			 json_text(voucher->socket), "env",
-			 "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+			 json_text(voucher->socket), "env", "PATH=" USUAL_PATH);
 }

@@ -163,6 +163,25 @@ static bool ask_controller(json_t *allotment, GPtrArray *gpus, const char *job, 
 	return true;
 }
 
+/* A line with no files is spread evenly over the GPUs. */
+static void add_total(json_t *allotment, const GresUnit *share, unsigned gpus)
+{
+	json_t *files = json_array_get(json_object_get(allotment, "gpus"), 0);
+	const bool spread = share->files->len == 0;
+
+	if (files &&
+	    json_object_get(allotment, g_str_equal(share->name, "mps") ? "percent" : "shards") &&
+	    (spread || json_has_text(files, share->files->pdata[0])))
+		json_object_set_new(
+			allotment, "out-of",
+			json_integer(MIN(share->count / (spread ? gpus : 1), G_MAXINT)));
+}
+
+static bool is_share(const GresUnit *unit)
+{
+	return g_str_equal(unit->name, "shard") || g_str_equal(unit->name, "mps");
+}
+
 /* The variable is wrong for a job with GPUs of two Types, and says nothing of shares. */
 json_t *allotment_of_job(const char *job, const char *node, GError **error)
 {
@@ -178,11 +197,14 @@ json_t *allotment_of_job(const char *job, const char *node, GError **error)
 	bool plain = has_one_type(gpus);
 
 	array_foreach(const GresUnit, unit, units)
-		plain &= !g_str_equal(unit->name, "shard") && !g_str_equal(unit->name, "mps");
+		plain &= !is_share(unit);
 	const bool read =
 		plain ? add_indexes(allotment, gpus, g_getenv("SLURM_JOB_GPUS") ?: "", error)
 		      : ask_controller(allotment, gpus, job, node, error);
 
+	array_foreach(const GresUnit, unit, units)
+		if (is_share(unit))
+			add_total(allotment, unit, gpus->len);
 	return read && json_array_size(json_object_get(allotment, "gpus")) > 0
 		       ? g_steal_pointer(&allotment)
 		       : NULL;

@@ -11,6 +11,6 @@ char *slurm_find_program(const char *name);
 
 /*
  * From a Prolog's environment: "gpus", with the files of each, and for a share "shards" or
- * "percent". NULL with no error for a job that has none.
+ * "percent", and what it is "out-of". NULL with no error for a job that has none.
  */
 json_t *allotment_of_job(const char *job, const char *node, GError **error);

@@ -9,6 +9,7 @@ typedef struct {
 	unsigned line;
 	char *name, *type; /* in lower case; the second may be NULL */
 	GPtrArray *files;  /* none for shares that are spread over all GPUs */
+	gint64 count;	   /* its part of the line's Count; 0 if there is none */
 } GresUnit;
 
 /*

@@ -73,12 +73,13 @@ static GPtrArray *expand(Reader *reader, const json_t *pairs, const char *key, G
 	return NULL;
 }
 
-/* Takes the files. */
-static void add_unit(const Reader *reader, const json_t *pairs, GPtrArray *files)
+/* Takes the files. It is one of the line's `siblings`. */
+static void add_unit(const Reader *reader, const json_t *pairs, GPtrArray *files, unsigned siblings)
 {
+	const gint64 count = MAX(text_to_number(json_get_text(pairs, "count")), 0) / siblings;
 	const char *type = json_get_text(pairs, "type");
 	const GresUnit unit = { reader->line, g_ascii_strdown(json_get_text(pairs, "name"), -1),
-				type ? g_ascii_strdown(type, -1) : NULL, files };
+				type ? g_ascii_strdown(type, -1) : NULL, files, count };
 
 	g_ptr_array_add(reader->units, g_memdup2(&unit, sizeof(unit)));
 }
@@ -103,14 +104,14 @@ static bool read_line(Reader *reader, const char *line, GError **error)
 	if (reader->units->len + files->len > MAX_UNITS)
 		return fail(error, ERROR_LIMIT, "a node may have at most %d files", MAX_UNITS);
 	if (g_str_equal(key, "multiplefiles")) {
-		add_unit(reader, pairs, g_steal_pointer(&files));
+		add_unit(reader, pairs, g_steal_pointer(&files), 1);
 		return true;
 	}
 	array_foreach(const char, file, files) {
 		GPtrArray *one = array_new(g_free);
 
 		g_ptr_array_add(one, g_strdup(file));
-		add_unit(reader, pairs, one);
+		add_unit(reader, pairs, one, files->len);
 	}
 	return true;
 }

@@ -4,7 +4,7 @@
 
 Scene scene_new(void)
 {
-	return (Scene){ .gpus = json_object(), .leases = json_object(), .history = history_new() };
+	return (Scene){ .history = history_new() };
 }
 
 void scene_clear(Scene *scene)
@@ -15,19 +15,14 @@ void scene_clear(Scene *scene)
 	history_free(scene->history);
 }
 
-static void index_by_id(json_t *index, json_t *list)
-{
-	json_object_clear(index);
-	json_each(item, list)
-		json_object_set(index, json_get_text(item, "id"), item);
-}
-
 void scene_update(Scene *scene, json_t *status)
 {
 	json_decref(scene->status);
+	json_decref(scene->gpus);
+	json_decref(scene->leases);
 	scene->status = status;
-	index_by_id(scene->gpus, json_object_get(status, "gpus"));
-	index_by_id(scene->leases, json_object_get(status, "leases"));
+	scene->gpus = json_index_by_id(status, "gpus");
+	scene->leases = json_index_by_id(status, "leases");
 	history_record(scene->history, status);
 }
 

@@ -3,33 +3,33 @@
 #include "base/units.h"
 #include "top/sheet.h"
 
-/* The protocol's keys end with their unit. This takes that off a name. */
-static bool take_unit(char *name, const char *unit)
+/* The protocol's keys end with their unit. */
+static const char *unit_of(const char *key)
 {
-	const bool found = g_str_has_suffix(name, unit);
+	static const char *const units[] = { "-bytes", "-ms", "-milliwatts", "-percent" };
 
-	if (found)
-		name[strlen(name) - strlen(unit)] = '\0';
-	return found;
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+		if (g_str_has_suffix(key, units[i]))
+			return units[i];
+	return "";
 }
 
-static char *format_number(char *name, gint64 number)
+static char *format_number(const char *unit, gint64 number)
 {
-	if (take_unit(name, "-bytes"))
+	if (g_str_equal(unit, "-bytes"))
 		return size_format(number);
-	if (take_unit(name, "-ms"))
+	if (g_str_equal(unit, "-ms"))
 		return duration_format(number * MILLISECOND);
-	if (take_unit(name, "-milliwatts"))
+	if (g_str_equal(unit, "-milliwatts"))
 		return g_strdup_printf("%.1f W", (double)number / 1000);
-	return g_strdup_printf("%" G_GINT64_FORMAT "%s", number,
-			       take_unit(name, "-percent") ? "%" : "");
+	return g_strdup_printf("%" G_GINT64_FORMAT "%s", number, *unit ? "%" : "");
 }
 
 /* On one line. NULL for what is unknown or empty. */
-static char *format_value(char *name, json_t *value)
+static char *format_value(const char *unit, json_t *value)
 {
 	if (json_is_integer(value))
-		return format_number(name, json_integer_value(value));
+		return format_number(unit, json_integer_value(value));
 	if (json_is_boolean(value))
 		return g_strdup(json_is_true(value) ? "yes" : "no");
 	if (!json_is_array(value))
@@ -37,7 +37,7 @@ static char *format_value(char *name, json_t *value)
 	GString *list = g_string_new(NULL);
 
 	json_each(item, value) {
-		g_autofree char *text = format_value(name, item);
+		g_autofree char *text = format_value(unit, item);
 
 		if (text)
 			text_append_item(list, ", ", "%s", text);
@@ -60,8 +60,9 @@ static void add_members(GPtrArray *rows, json_t *object, int depth)
 	json_t *value;
 
 	json_object_foreach(object, key, value) {
-		g_autofree char *name = g_strdup(key);
-		char *text = format_value(name, value);
+		const char *unit = unit_of(key);
+		g_autofree char *name = g_strndup(key, strlen(key) - strlen(unit));
+		char *text = format_value(unit, value);
 
 		if (text)
 			add_detail(rows, name, text, FAINT, depth);

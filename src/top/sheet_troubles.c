@@ -79,7 +79,9 @@ static void fill(GPtrArray *rows, const Scene *scene)
 	json_each(gpu, json_object_get(status, "gpus")) {
 		g_autofree char *where = name_gpu(gpu);
 
-		add(rows, gpu, CAUTION, "drained", where, json_get_text(gpu, "drain-reason"));
+		if (json_get_flag(gpu, "drained"))
+			add(rows, gpu, CAUTION, "drained", where,
+			    json_get_text(gpu, "drain-reason") ?: "until 'gpuward resume'");
 		add(rows, gpu, CAUTION, "unshared", where,
 		    json_get_text(json_object_get(gpu, "sharing"), "reason"));
 	}

@@ -78,8 +78,10 @@ char *endpoint_state_dir(const char *socket_path, bool casual)
 	g_autofree char *directory = g_build_filename(base && *base == '/' ? base : usual,
 						      "gpuward", g_get_host_name(), NULL);
 
-	/* The link leads the next daemon here, whatever the environment of the client that starts
-	 * it. */
+	/*
+	 * The link leads the next daemon here, whatever the environment of the client that starts
+	 * it. One that dangles is removed, but not one that a rival daemon has just made.
+	 */
 	if (!exists(beside))
 		unlink(beside);
 	if (g_mkdir_with_parents(directory, 0700) == 0 && access(directory, W_OK) == 0 &&

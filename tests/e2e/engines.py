@@ -198,8 +198,9 @@ class Docker(Engine):
     def __init__(self, host, version=20, cdi=False, runtime=True, cgroups="cgroupfs"):
         super().__init__(host, ["docker"], "alice")
         self.use_programs_of(f"docker{version}", "usr/bin", "usr/sbin")
+        (self.home / "link").symlink_to(".")  # dockerd resolves it
         self.config = {
-            "data-root": str(self.home / "data"),
+            "data-root": str(self.home / "link/data"),
             "storage-driver": "vfs",
             "group": str(pwd.getpwnam("alice").pw_gid),
             "bridge": "none",

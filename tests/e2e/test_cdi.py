@@ -1,7 +1,9 @@
 """The static CDI spec, and what a real Podman makes of it."""
 
 import json
+import os
 import shutil
+import stat
 from pathlib import Path
 
 import pytest
@@ -85,3 +87,22 @@ def test_a_failed_export_leaves_the_old_spec(make_host):
     assert "no GPU to export" in export(host, "-o", SPECS / "gpuward.json", status=1).stderr
     assert (SPECS / "gpuward.json").read_text() == "old"
     assert "the formats to export are 'cdi'" in host.gpuward("export", "xml", status=2).stderr
+
+
+def test_a_saved_spec_has_its_nodes_links(host):
+    export(host, "--output", host.scratch / "spec.json")
+    linked = {link.resolve() for link in (host.root / "dev/char").iterdir()}
+    assert {host.root / f"dev/nvidia{name}" for name in ("0", "1", "ctl")} <= linked
+
+
+@pytest.mark.parametrize("what", ["cdi", "gres"])
+def test_the_output_may_be_a_link_or_a_device(host, what):
+    link, file, null = (host.scratch / name for name in ("link", "file", "null"))
+    file.write_text("old")
+    link.symlink_to(file)
+    os.mknod(null, stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
+    text = host.gpuward("export", what, "--output", "/dev/stdout", user="root").stdout
+    for path in link, null:
+        host.gpuward("export", what, "--output", path, user="root")
+    assert "nvidia0" in text and file.read_text() == text
+    assert link.is_symlink() and null.is_char_device()

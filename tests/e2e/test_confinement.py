@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import CGROUPS, SHARED_NODES, cgroup_of, finish, opened, until
+from hosts import host_of, nvidia, slices
 
 
 def nodes_of(host, probe):
@@ -76,6 +77,14 @@ def test_f4_unconfined_gets_uuids_or_by_a_switch_integers(eight):
     assert lease["enforcement"]["confinement"] == "cooperative"
     env = eight.json("acquire", "--time", "1h", "-n", "2", "--numbered")["env"]
     assert (env["CUDA_VISIBLE_DEVICES"], env["CUDA_DEVICE_ORDER"]) == ("2,3", "PCI_BUS_ID")
+
+
+def test_nothing_is_numbered_beside_slices_that_are_open(make_host):
+    host = make_host(host_of(nvidia(0, parts=slices(1, 2)), nvidia(1)))
+    whole = ["--match", "index == 2", "--numbered"]
+    assert host.probe(*whole)["env"]["CUDA_VISIBLE_DEVICES"] == "0"
+    env = host.json("acquire", "--time", "1h", *whole)["env"]
+    assert env["CUDA_VISIBLE_DEVICES"] == nvidia(1)["id"]
 
 
 def test_a_later_card_is_denied_and_other_devices_are_not(host):

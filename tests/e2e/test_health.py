@@ -208,6 +208,19 @@ def test_a_probe_that_cannot_be_killed_is_not_joined_by_another(make_host):
     until(lambda: probe not in children(host) and health(host) == ["healthy"] * 2)
 
 
+def test_a_card_that_is_drained_and_free_is_not_read(host):
+    def read():
+        return [bool(gpu["readings"]) for gpu in host.status()["gpus"]]
+
+    job = host.job()
+    host.gpuward("drain", "0", user="root")
+    until(lambda: read() == [True, True])
+    finish(job)
+    until(lambda: read() == [False, True])
+    host.gpuward("resume", "0", user="root")
+    until(lambda: read() == [True, True])
+
+
 def test_drain_and_resume(host):
     job = host.job()
     assert "only root" in host.gpuward("drain", "0", status=1).stderr

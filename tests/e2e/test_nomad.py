@@ -256,6 +256,14 @@ def test_f20_a_group_by_label_mixes_models(make_host, make_agent):
     assert agent.run("both", count=2)["env"]["CUDA_VISIBLE_DEVICES"] == "0,1"
 
 
+def test_a_lost_card_takes_nothing_from_its_group(make_host, make_agent):
+    host = make_host(host_of(nvidia(0, nvml="lost"), nvidia(1, memory_bytes=40 * GIB)))
+    host.set_policy("gpu-labels: [{label: big, gpu-patterns: memory > 20GiB}]")
+    (group,) = until(make_agent(host).groups).values()
+    assert len(group["Instances"]) == 2
+    assert (attributes(group)["memory"], attributes(group)["labels"]) == ("40960 MiB", "big")
+
+
 def loading(host, size):
     """A Docker task that runs the stand-in CUDA program."""
     paths = ["/usr", "/lib", "/lib64", "/run/prefix", "/run/sanitizer", host.root]

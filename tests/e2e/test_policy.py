@@ -249,6 +249,12 @@ def test_a_failing_nvml_sets_no_gpu_free(make_host, rule):
     assert granted(host, "-n", "all") == [other["id"]]
 
 
+def test_a_card_that_has_no_uuid_yet_may_be_the_ignored_one(make_host):
+    host = make_host(host_of(nvidia(0, asleep=True), nvidia(1), nvml="fails"))
+    host.set_policy(f"ignored-gpus: id == {nvidia(0)['id']}")
+    assert granted(host, "-n", "all") == [nvidia(1)["id"]]
+
+
 def test_a_daemon_does_not_start_on_a_policy_that_it_cannot_read(make_host):
     host = make_host("two-m60", daemon=False)
     assert "cannot read" in host.execute("gpuward-daemon", "--policy", "none", status=1).stderr

@@ -258,6 +258,15 @@ def test_slurm_s_shares_are_not_held_to_max_leases(make_cluster):
         finish(job)
 
 
+def test_a_shard_is_reckoned_by_gres_conf_and_not_by_the_policy(make_cluster):
+    text = DELEGATED + "sharing: [{label: all, mode: time-slice, max-leases: 4}]"
+    cluster, host = make_cluster(host_of(*cards(2)), text=text)
+    host.set_policy(text.replace("max-leases: 4", "max-leases: 8"))
+    job = cluster.job("--gres=shard:2")
+    assert [lease["compute-percent"] for lease in host.leases()] == [50]
+    finish(job)
+
+
 def test_where_slurm_confines_nothing_its_choice_for_a_task_stands(make_cluster):
     cluster, _ = make_cluster("two-m60", gres=lambda text: text.replace("=yes", "=no"))
     job = cluster.job("-n2", "--gpus-per-task=1", "--gpu-bind=single:1")

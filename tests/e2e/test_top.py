@@ -60,6 +60,22 @@ def test_all_of_a_busy_host_fits_80_by_24(four):
     leave(terminal)
 
 
+def test_a_drain_with_no_reason_shows(four):
+    four.gpuward("drain", "2", user="root")
+    top(four).shows("drained +GPU 2 until 'gpuward resume'")
+
+
+def test_each_size_in_a_list_has_its_unit(four):
+    four.set_policy(policy("time-slice"))
+    terms = {"gpus": 2, "time-ms": 3600000, "shared": True, "memory-bytes": [4 << 30, 2 << 30]}
+    lease = four.ask(op="acquire", token="t", request=terms)["result"]["lease"]
+    four.ask(op="keep", lease=lease["id"])
+    terminal = top(four)
+    terminal.shows("root +.*shared")
+    terminal.press("Tab", "Enter", "End")
+    terminal.shows("memory +4.0 GiB, 2.0 GiB")
+
+
 def test_sorting_and_filtering(four):
     four.acquire("--match", "index==1", user="bob")
     four.acquire("--match", "index==2")

@@ -3,7 +3,7 @@
 #include "oci/bundle.h"
 #include "oci/cdi.h"
 #include "oci/document.h"
-#include "oci/edits.h"
+#include "oci/env.h"
 #include "oci/toolkit.h"
 
 static const char EDITS[] =

@@ -26,6 +26,8 @@ static const struct refusal {
 	  "version:\xc2\xa0"
 	  "1\nobservers: ops\n",
 	  "2:10: mapping values are not allowed in this context; the line above has a non-breaking or other unusual space" },
+	{ "odd-comment-above", "# Ada\xe2\x80\x99s\nobservers: a: b\n",
+	  "2:13: mapping values are not allowed in this context" },
 	{ "markdown", "```yaml\nversion: 1\n```\n",
 	  "1:1: this line is Markdown's, not YAML; remove it" },
 	{ "latin-1", "observers: [j\xf6rg]\n",

@@ -139,6 +139,8 @@ static void test_need(gconstpointer data)
 	hold(world, "b", 1, 0);
 	((Gpu *)world->pool->inventory->gpus->pdata[0])->drained = row->first_is_drained;
 	g_assert_null(hold(world, "c", row->wanted, 0));
+	for (unsigned behind = 0; behind < 20; behind++)
+		g_assert_null(hold(world, "c", MIN(row->wanted + 1, 4), 0));
 	succession_keep_needed(world->queue, old);
 	array_foreach(const Lease, lease, old)
 		g_string_append(needed, ((GpuRef *)lease->gpus->pdata[0])->id + strlen("GPU-"));
