@@ -198,9 +198,10 @@ class Docker(Engine):
     def __init__(self, host, version=20, cdi=False, runtime=True, cgroups="cgroupfs"):
         super().__init__(host, ["docker"], "alice")
         self.use_programs_of(f"docker{version}", "usr/bin", "usr/sbin")
-        (self.home / "link").symlink_to(".")  # dockerd resolves it
+        (self.home / "data").mkdir()
+        (self.home / "link").symlink_to("data")  # dockerd resolves it
         self.config = {
-            "data-root": str(self.home / "link/data"),
+            "data-root": str(self.home / "link"),
             "storage-driver": "vfs",
             "group": str(pwd.getpwnam("alice").pw_gid),
             "bridge": "none",
