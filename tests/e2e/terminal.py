@@ -30,13 +30,14 @@ class Terminal:
     def resize(self, columns, lines):
         self.tmux("resize-window", "-x", str(columns), "-y", str(lines))
 
-    def shows(self, *patterns, without=None):
-        """Returns the first screen that matches all the patterns."""
+    def shows(self, *patterns, without=None, where=bool):
+        """Returns the first screen that matches all the patterns. It may be half drawn."""
 
         def matches():
             screen = self.screen()
             wanted = all(re.search(pattern, screen, re.MULTILINE) for pattern in patterns)
-            return wanted and not (without and re.search(without, screen, re.MULTILINE)) and screen
+            unwanted = without and re.search(without, screen, re.MULTILINE)
+            return wanted and not unwanted and where(screen) and screen
 
         with suppress(AssertionError):
             return until(matches)

@@ -32,6 +32,10 @@ def gpus_on(screen):
     return [int(index) for index in re.findall(GPU_ROW, screen, re.MULTILINE)]
 
 
+def lists(*indexes):
+    return lambda screen: gpus_on(screen) == list(indexes)
+
+
 def leave(terminal):
     """Under the sanitizers, a clean exit is where a leak shows."""
     terminal.press("q")
@@ -80,17 +84,17 @@ def test_sorting_and_filtering(four):
     four.acquire("--match", "index==1", user="bob")
     four.acquire("--match", "index==2")
     terminal = top(four)
-    assert gpus_on(terminal.shows("90%")) == [0, 1, 2, 3]
+    terminal.shows("90%", where=lists(0, 1, 2, 3))
     terminal.press("s", "s", "s")
-    assert gpus_on(terminal.shows("by LOAD, descending")) == [0, 2, 1, 3]
+    terminal.shows("by LOAD, descending", where=lists(0, 2, 1, 3))
     terminal.press("r")
-    assert gpus_on(terminal.shows("by LOAD, ascending", SELECTED + " +3")) == [3, 1, 2, 0]
+    terminal.shows("by LOAD, ascending", SELECTED + " +3", where=lists(3, 1, 2, 0))
     terminal.press("/", "BOBq")
     terminal.shows("Filter: BOBq_", "Nothing matches")
     terminal.press("BSpace", "Enter")
-    assert gpus_on(terminal.shows("Filter: BOB ", "1 of 2 match", without="alice")) == [1]
+    terminal.shows("Filter: BOB ", "1 of 2 match", without="alice", where=lists(1))
     terminal.press("Escape")
-    assert len(gpus_on(terminal.shows("alice", without="Filter"))) == 4
+    terminal.shows("alice", without="Filter", where=lambda screen: len(gpus_on(screen)) == 4)
     leave(terminal)
 
 
@@ -154,10 +158,10 @@ def test_64_gpus_at_any_size(make_host):
     terminal.press("PageDown")
     terminal.shows(f"{SELECTED} *{page} A100", "▲ 1 more")
     terminal.press("End", "z")
-    assert gpus_on(terminal.shows(f"{SELECTED} *63", without="Leases")) == list(range(44, 64))
+    terminal.shows(f"{SELECTED} *63", without="Leases", where=lists(*range(44, 64)))
     terminal.press("z")
     terminal.resize(200, 90)
-    assert len(gpus_on(terminal.shows("^.{199}─$", "Load of all GPUs", without="more"))) == 64
+    terminal.shows("^.{199}─$", "Load of all GPUs", without="more", where=lists(*range(64)))
     terminal.resize(40, 10)
     terminal.shows(f"{SELECTED} *63 .*free", "Leases", without="POWER")
     terminal.resize(20, 3)
@@ -198,7 +202,7 @@ def test_every_vendor_and_what_is_unknown(make_host):
 def test_poorer_terminals(four, env, coloured):
     four.job("--match", "index==0", script="read line # é")
     terminal = Terminal(four, f"{env} gpuward top", 160)
-    screen = terminal.shows("alice.*90%")
+    screen = terminal.shows("alice.*90%", "# [?é]")
     assert bool(re.search(r"\033\[[0-9;]*3[0-7]m", terminal.screen(styled=True))) == coloured
     assert screen.isascii() == (env == "LC_ALL=C")
     assert re.search(r"(?ms)^> +0 +A100 +\* alice +#+\.* +90%.* # \?$", screen) or "# é" in screen
