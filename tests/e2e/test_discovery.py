@@ -115,7 +115,7 @@ def test_sighup_looks_again(host):
     host.gpus()
     host.change(two_m60({"serial": "7"}))
     host.daemon.send_signal(signal.SIGHUP)
-    until(lambda: host.nvml_calls().count("Init") == 2)
+    until(lambda: "reloaded" in host.log.read_text())
     assert host.gpus()[0]["serial"] == "7"
 
 
