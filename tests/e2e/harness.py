@@ -41,11 +41,12 @@ FENCE = "fence: {enabled: true}\n"
 
 
 def until(condition, patience=PATIENCE):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + patience
+    """Returns the condition's first true value. A long wait looks less often."""
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+        waited = time.monotonic() - start
+        assert waited < patience, "it never happened"
+        time.sleep(min(0.01 + waited / 20, 0.2))
     return value
 
 
