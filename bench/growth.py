@@ -74,9 +74,9 @@ def measure(what: str, most: int, spec: Callable[[int], Any], fill: Filler, slow
         hosts = [stack.enter_context(simulated(spec(n), SHARED)) for n in (most // 10, most)]
         for host, count in zip(hosts, (most // 10, most)):
             fill(host, count, stack)
-        for name, command, limit in ("run", RUN, slower), ("status", [GPUWARD, "status"], 10):
-            few, many = compare([client(host, *command) for host in hosts], runs=3, rounds=7)
-            report_ratio(f"{name} with {most:,} {what}", many, few, "a tenth", limit)
+        for command, runs, limit in (RUN, 50, slower), ([GPUWARD, "status"], 3, 10):
+            few, many = compare([client(host, *command) for host in hosts], runs, rounds=7)
+            report_ratio(f"{command[1]} with {most:,} {what}", many, few, "a tenth", limit)
         few, many = (resident_mebibytes(daemon_of(host)) for host in hosts)
         report_ratio("  the daemon's memory", many, few, "a tenth", 10, "MiB")
 
