@@ -69,6 +69,7 @@ void broker_changed(Broker *broker)
 	archivist_review(broker->archivist);
 	bulletin_review(broker->bulletin);
 	sentry_review(broker->sentry);
+	gauges_review(broker->gauges);
 	watchdog_review(broker->watchdog);
 	lookout_review(broker->lookout);
 	broker_note_activity(broker);

@@ -124,7 +124,8 @@ static GPtrArray *choose_gpus(Gauges *gauges)
 	bool same = true;
 
 	array_foreach(Gpu, gpu, gauges->broker->pool->inventory->gpus) {
-		if (gpu->ignored || gpu_trouble(gpu) || pool_lets_go(gauges->broker->pool, gpu))
+		if (gpu->ignored || gpu_trouble(gpu) ||
+		    (pool_lets_go(gauges->broker->pool, gpu) && !gpu->has_stray))
 			continue;
 		same = same && gpus->len < gauges->ids->len &&
 		       g_str_equal(gauges->ids->pdata[gpus->len], gpu->id);
@@ -208,6 +209,13 @@ void gauges_sample(Gauges *gauges)
 {
 	gauges->sampled_since = gauges->sampled_since ?: g_get_monotonic_time();
 	adjust(gauges);
+}
+
+/* From the loop, since a reading that is being taken can lead here. */
+void gauges_review(Gauges *gauges)
+{
+	if (gauges->child && gauges->broker->marks->len > 0)
+		watch_time(&gauges->timer, 0, adjust, gauges);
 }
 
 bool gauges_are_at_work(const Gauges *gauges)

@@ -28,6 +28,9 @@ bool gauges_have_sampled(const Gauges *gauges);
 /* Has each GPU read once. */
 void gauges_sample(Gauges *gauges);
 
+/* A GPU may have been drained, or a drained one freed. */
+void gauges_review(Gauges *gauges);
+
 /* Whether the GPUs are being read, or were a moment ago. */
 bool gauges_are_at_work(const Gauges *gauges);
 

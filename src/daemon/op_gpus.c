@@ -57,6 +57,12 @@ static void answer_resume(Broker *broker, Connection *connection)
 	answer_with_gpus(broker, connection, gpus);
 }
 
+/* A drained card was not read, and may have a stray by now. */
+static void read_resumed(Broker *broker, Connection *connection)
+{
+	gauges_when_read(broker->gauges, connection, answer_resume, GAUGES_STALE, SECOND);
+}
+
 /* The GPU is looked at again before anyone is granted it, and the answer says what was found. */
 bool op_resume(Broker *broker, Connection *connection, GError **error)
 {
@@ -67,6 +73,6 @@ bool op_resume(Broker *broker, Connection *connection, GError **error)
 	    !health_resume(broker, name, error))
 		return false;
 	survey_renew(broker->survey);
-	broker_when_surveyed(broker, connection, answer_resume, FOREVER);
+	broker_when_surveyed(broker, connection, read_resumed, FOREVER);
 	return true;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "daemon/broker.h"
 #include "daemon/task.h"
+#include "host/mps/mps.h"
 
 enum { MAX_ON_A_GPU = 64 }; /* each costs a descriptor */
 
@@ -23,6 +24,7 @@ typedef struct {
 	Warning warning;
 	bool seen; /* in the latest reading */
 	bool ended;
+	Task *termination; /* of its work under MPS */
 	Watch exit, kill;
 } Stray;
 
@@ -30,6 +32,7 @@ static void stray_free(Stray *stray)
 {
 	watch_clear(&stray->exit);
 	watch_clear(&stray->kill);
+	g_clear_pointer(&stray->termination, task_cancel);
 	process_unref(stray->process);
 	occupant_free(stray->occupant);
 	g_free(stray->gpu);
@@ -134,6 +137,38 @@ static void on_grace_over(void *stray)
 	process_signal(((Stray *)stray)->process, SIGKILL);
 }
 
+static bool is_it(pid_t client, const void *stray)
+{
+	return client == ((const Stray *)stray)->process->id.pid;
+}
+
+/* It may be a client of a server that shares use, and a signal alone could harm them. */
+static bool terminate(const Host *host, void *data, json_t *result, GError **error)
+{
+	const Stray *stray = data;
+	g_autoptr(GHashTable) asked = g_hash_table_new(g_str_hash, g_str_equal);
+	bool all = true;
+
+	array_foreach(const Lease, lease,
+		      pool_holders(stray->strays->broker->pool, find_gpu(stray)))
+		if (lease->seat && g_hash_table_add(asked, lease->seat->name))
+			all &= mps_terminate(lease->seat, is_it, stray, all ? error : NULL);
+	return all;
+}
+
+static void on_terminated(void *data, const json_t *result, const GError *error)
+{
+	Stray *stray = data;
+
+	stray->termination = NULL;
+	if (error)
+		say("stray process %d: signalling it though MPS has not ended its work: %s",
+		    stray->process->id.pid, error->message);
+	process_signal(stray->process, SIGTERM);
+	watch_time(&stray->kill, g_get_monotonic_time() + LEASE_RELEASE_GRACE, on_grace_over,
+		   stray);
+}
+
 /* Only straight after a reading has shown it. */
 static void judge(Stray *stray, const Gpu *gpu)
 {
@@ -148,8 +183,8 @@ static void judge(Stray *stray, const Gpu *gpu)
 		say("stray process %d of %s is ended", stray->occupant->id.pid,
 		    stray->occupant->user->name);
 		stray->ended = true;
-		process_signal(stray->process, SIGTERM);
-		watch_time(&stray->kill, now + LEASE_RELEASE_GRACE, on_grace_over, stray);
+		stray->termination = task_start(stray->strays->broker->host, terminate,
+						on_terminated, stray, LEASE_RELEASE_GRACE);
 	}
 }
 

@@ -221,6 +221,14 @@ def test_a_card_that_is_drained_and_free_is_not_read(host):
     until(lambda: read() == [True, True])
 
 
+def test_a_drain_ends_the_reading_of_its_card_with_nobody_asking_again(host):
+    host.status()
+    readers = set(children(host))
+    host.gpuward("drain", "0", user="root")
+    # The old reader would end too, in time, but with no other to follow it.
+    assert readers and until(lambda: set(children(host)) - readers)
+
+
 def test_drain_and_resume(host):
     job = host.job()
     assert "only root" in host.gpuward("drain", "0", status=1).stderr

@@ -1,11 +1,13 @@
 """Processes on a GPU without its lease, and leases that are not used."""
 
+import json
+import re
 import signal
 
 import pytest
 from harness import FENCE, cgroup_of, finish, is_alive, until
 from hosts import amd, host_of, intel, nvidia
-from sharing import cards, end, hear, load, policy, sharing_host
+from sharing import cards, end, hear, load, mps_log, policy, sharing_host
 
 MIB = 1 << 20
 TENANTS = """
@@ -163,6 +165,32 @@ def test_the_policy_has_them_warned_and_then_ended(make_host):
     assert "without a lease, and is ended in 1s; give it a lease" in meek.stderr.readline()
     assert (meek.wait(30), stubborn.wait(30)) == (-signal.SIGTERM, -signal.SIGKILL)
     assert len(await_strays(host, 3)) == 3 and all(is_alive(process.pid) for process in spared)
+
+
+def test_a_drain_neither_spares_nor_hides_one(host):
+    early = stray(host, 0)
+    await_strays(host)
+    for index in "01":
+        host.gpuward("drain", index, user="root")
+    stray(host, 1, user="root")
+    host.set_policy("strays: {warn-after: 100ms, end-after: 200ms}")
+    assert early.wait(30) == -signal.SIGTERM
+    host.gpuward("resume", "1", user="root")
+    until(lambda: "of root is on GPU 1" in host.log.read_text())
+
+
+def test_f18_one_under_mps_is_terminated_before_it_is_signalled(make_host):
+    host = sharing_host(make_host)
+    neighbour = load(host, "--memory", "any", script="exec LOAD --busy 100M")
+    grant = host.json("acquire", "--time", "1h", "--memory", "any")
+    client = host.popen("gpuward-sim-load", "--busy", "100M", env=grant["env"], groups=[44, 105])
+    assert hear(client)["error"] == 0
+    host.gpuward("release", grant["env"]["GPUWARD_LEASE"])
+    strays = {"warn-after": "100ms", "end-after": "200ms"}
+    host.set_policy(json.dumps({**json.loads(policy()), "strays": strays}))
+    client.wait(30)
+    assert re.search(f"terminate.* {client.pid}\n", mps_log(host))
+    assert "in a fault" not in mps_log(host) and neighbour.poll() is None
 
 
 @pytest.mark.slow
