@@ -50,6 +50,16 @@ static void warn_of_denied_nodes(const json_t *grant)
 	}
 }
 
+/* An engine puts its containers in cgroups of their own, outside the job's. */
+static void warn_of_engine(const char *command)
+{
+	g_autofree char *name = g_path_get_basename(command);
+
+	if (g_str_equal(name, "docker") || g_str_equal(name, "podman"))
+		say("warning: %s's containers are outside this lease; use 'gpuward container'",
+		    name);
+}
+
 static bool set_variables(const json_t *grant, GError **error)
 {
 	const char *name;
@@ -78,6 +88,7 @@ static bool run(char **argv, GError **error)
 		return false;
 	if (!*command)
 		return fail(error, ERROR_INVALID, "no command to run");
+	warn_of_engine(*command);
 	g_autoptr(json_t) grant =
 		lease ? join(lease, &asking, error) : asking_send(&asking, "run", command, error);
 

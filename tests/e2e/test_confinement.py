@@ -87,6 +87,12 @@ def test_nothing_is_numbered_beside_slices_that_are_open(make_host):
     assert env["CUDA_VISIBLE_DEVICES"] == nvidia(1)["id"]
 
 
+def test_run_warns_that_an_engine_s_containers_are_outside(host):
+    (host.scratch / "podman").symlink_to("/bin/true")
+    assert "'gpuward container'" in host.gpuward("run", "--", host.scratch / "podman").stderr
+    assert not host.gpuward("run", "--", "true", "podman").stderr
+
+
 def test_a_later_card_is_denied_and_other_devices_are_not(host):
     job = host.job(script="read line; cat $line 2>&1; head -c 1 /dev/zero | wc -c")
     node = host.root / "dev/nvidia9"
