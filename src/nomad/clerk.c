@@ -236,7 +236,9 @@ static void *follow(void *data)
 		if (text_same(trouble, error->message) ||
 		    (error_is(error, ERROR_BUSY) && g_get_monotonic_time() < started + STARTING_UP))
 			continue;
-		log_warning("leases will outlast their allocations, because %s", error->message);
+		log_warning(
+			"leases will outlast their allocations, and tasks that were running may have none, because %s",
+			error->message);
 		text_set(&trouble, error->message);
 	}
 	return NULL;

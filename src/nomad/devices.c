@@ -152,6 +152,15 @@ static const char *name_group(const Config *config, const json_t *gpu)
 	return json_get_text(gpu, "name") ?: "N/A";
 }
 
+char *devices_name_group(const Config *config, const json_t *gpu, const char *id)
+{
+	const char *mark = strstr(id, NOMAD_SLOT_MARK);
+
+	return mark ? g_strdup_printf("%s #%s", name_group(config, gpu),
+				      mark + strlen(NOMAD_SLOT_MARK))
+		    : g_strdup(name_group(config, gpu));
+}
+
 /* That of the lease on a device, or NULL. */
 static const json_t *find_task(const json_t *offers, const char *id)
 {
@@ -214,8 +223,7 @@ static void add_shares(const Survey *survey, const json_t *gpu, const json_t *sh
 	for (int slot = 1; slot <= json_get_number(shares, "count"); slot++) {
 		g_autofree char *id =
 			g_strdup_printf("%s" NOMAD_SLOT_MARK "%d", json_get_text(gpu, "id"), slot);
-		g_autofree char *name =
-			g_strdup_printf("%s #%d", name_group(survey->config, gpu), slot);
+		g_autofree char *name = devices_name_group(survey->config, gpu, id);
 		const char *reason = find_task(survey->offers, id)
 					     ? json_get_text(gpu, "health-reason")
 				     : vacant-- > 0 ? NULL

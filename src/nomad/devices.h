@@ -17,6 +17,9 @@
 const json_t *devices_find(const Config *config, const json_t *offers, const char *id,
 			   bool *shared);
 
+/* That of the device `id`, which is this GPU or a share of it. */
+char *devices_name_group(const Config *config, const json_t *gpu, const char *id);
+
 /*
  * The JSON of a Fingerprint message. `readings` has the last that is known of each GPU. With an
  * `outage`, that is why no device is healthy.

@@ -41,6 +41,7 @@ json_t *reservation_ask(const Config *config, const json_t *offers, json_t *ids,
 			const char *why, GError **error)
 {
 	g_autoptr(json_t) gpus = json_array();
+	g_autofree char *group = NULL;
 	bool shared = false, mps = false;
 
 	json_each(id, ids) {
@@ -52,15 +53,18 @@ json_t *reservation_ask(const Config *config, const json_t *offers, json_t *ids,
 			return NULL;
 		}
 		json_array_append(gpus, json_object_get(gpu, "id"));
+		if (!group)
+			group = devices_name_group(config, gpu, json_string_value(id));
 		mps |= shared &&
 		       text_same(json_get_text(json_object_get(gpu, "sharing"), "mode"), "mps");
 	}
 	if (mps && !check_mps(claim, why, error))
 		return NULL;
 	json_t *message = protocol_message("reserve");
-	json_t *task = claim ? json_deep_copy(claim->task)
-			     : json_pack("{s:n, s:n, s:n, s:n, s:n, s:O}", "allocation", "job",
-					 "namespace", "name", "group", "devices", ids);
+	json_t *task =
+		claim ? json_deep_copy(claim->task)
+		      : json_pack("{s:n, s:n, s:n, s:n, s:o, s:O}", "allocation", "job",
+				  "namespace", "name", "group", json_text(group), "devices", ids);
 
 	/* A container's user need not be the host's, and only MPS has to know it. */
 	json_object_update_new(

@@ -391,7 +391,8 @@ def test_with_tls_and_acls_a_blind_token_is_told_and_a_lease_named_later(host, m
     blind = 'agent {\npolicy = "read"\n}\nnode {\npolicy = "read"\n}\n'
     grant("blind", blind)
     task = agent.run("unseen")
-    assert host.leases()[0]["task"]["allocation"] is None
+    unnamed = host.leases()[0]["task"]
+    assert (unnamed["allocation"], unnamed["group"]) == (None, "Tesla M60")
     assert "cannot see the allocation" in agent.log() and "can see no namespace" in agent.log()
     example = Path("examples/nomad/plugin-policy.hcl").read_text()
     grant("sighted", example)
