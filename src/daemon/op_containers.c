@@ -208,7 +208,7 @@ static Caller *find_first(const Broker *broker, const Connection *connection, in
 	return NULL;
 }
 
-bool op_bind(Broker *broker, Connection *connection, GError **error)
+static bool bind_container(Broker *broker, Connection *connection, GError **error)
 {
 	const char *secret = NULL, *id = NULL;
 	g_autoptr(Ticket) ticket = NULL;
@@ -238,6 +238,15 @@ bool op_bind(Broker *broker, Connection *connection, GError **error)
 		return false;
 	delivery_start(broker, holding, DELIVER_NOTHING, connection, NULL);
 	return true;
+}
+
+/* crun shows nobody what a hook has said. */
+bool op_bind(Broker *broker, Connection *connection, GError **error)
+{
+	if (bind_container(broker, connection, error))
+		return true;
+	say("a container's start is refused: %s", (*error)->message);
+	return false;
 }
 
 bool op_enter(Broker *broker, Connection *connection, GError **error)

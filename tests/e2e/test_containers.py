@@ -254,3 +254,4 @@ def test_a_container_inside_another_lease_is_refused(host, engine):
     inner = ["gpuward", "container", "--", "podman", "run", "--rm", IMAGE, "true"]
     process = host.popen("gpuward", "run", "--", *inner, **engine.options)
     assert "already inside lease" in process.communicate()[1] and process.returncode != 0
+    assert "start is refused: this is already inside lease" in host.log.read_text()
