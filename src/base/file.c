@@ -99,6 +99,14 @@ bool file_write(int dir_fd, const char *path, const char *text)
 	return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }
 
+static bool is_standard_output(const struct stat *file)
+{
+	struct stat output;
+
+	return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
+	       output.st_ino == file->st_ino;
+}
+
 bool file_replace(const char *path, const char *text, GError **error)
 {
 	/* Unlike realpath, this heeds fs.protected_symlinks. */
@@ -106,8 +114,9 @@ bool file_replace(const char *path, const char *text, GError **error)
 	g_autofree char *opened = g_strdup_printf("/proc/self/fd/%d", fd);
 	struct stat about;
 
-	if (fstat(fd, &about) == 0 && !S_ISREG(about.st_mode))
-		return file_write(AT_FDCWD, opened, text) ||
+	if (fstat(fd, &about) == 0 && (is_standard_output(&about) || !S_ISREG(about.st_mode)))
+		return (is_standard_output(&about) ? fd_write_all(STDOUT_FILENO, text, strlen(text))
+						   : file_write(AT_FDCWD, opened, text)) ||
 		       fail_errno(error, "cannot write %s", path);
 	g_autoptr(GString) old = file_load(opened, strlen(text), NULL);
 	g_autofree char *target = g_file_read_link(opened, NULL);

@@ -39,8 +39,8 @@ char *file_read(int dir_fd, const char *path);
 bool file_write(int dir_fd, const char *path, const char *text);
 
 /*
- * Replaces a file in one step, unless it has this text already. A link is kept, and a device or a
- * pipe is written to.
+ * Replaces a file in one step, unless it has this text already. A link to it is kept. A device, a
+ * pipe or our standard output is written to.
  */
 bool file_replace(const char *path, const char *text, GError **error);
 

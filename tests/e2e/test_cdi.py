@@ -106,3 +106,5 @@ def test_the_output_may_be_a_link_or_a_device(host, what):
         host.gpuward("export", what, "--output", path, user="root")
     assert "nvidia0" in text and file.read_text() == text
     assert link.is_symlink() and null.is_char_device()
+    host.execute("sh", "-c", f"gpuward export {what} -o /dev/stdout >>{file}", user="root")
+    assert file.read_text() == 2 * text
