@@ -163,15 +163,17 @@ static bool ask_controller(json_t *allotment, GPtrArray *gpus, const char *job, 
 	return true;
 }
 
-/* A line with no files is spread evenly over the GPUs. */
+/* A line with no files is spread evenly over the GPUs. With several, each may have its own count.
+ */
 static void add_total(json_t *allotment, const GresUnit *share, unsigned gpus)
 {
-	json_t *files = json_array_get(json_object_get(allotment, "gpus"), 0);
+	const json_t *own = json_object_get(allotment, "gpus");
 	const bool spread = share->files->len == 0;
 
-	if (files &&
+	if (json_array_size(own) > 0 &&
 	    json_object_get(allotment, g_str_equal(share->name, "mps") ? "percent" : "shards") &&
-	    (spread || json_has_text(files, share->files->pdata[0])))
+	    (spread || (json_array_size(own) == 1 &&
+			json_has_text(json_array_get(own, 0), share->files->pdata[0]))))
 		json_object_set_new(
 			allotment, "out-of",
 			json_integer(MIN(share->count / (spread ? gpus : 1), G_MAXINT)));
