@@ -41,7 +41,7 @@ static const char *const flags[] = {
 };
 #define FLAG_LETTERS "DPdiqrt"
 
-static bool is_engine(const char *word)
+bool engine_line_is_program(const char *word)
 {
 	g_autofree char *name = g_path_get_basename(word);
 
@@ -91,7 +91,7 @@ static char **read_options(char **word, EngineLine *line, GError **error)
 bool engine_line_parse(char **command, EngineLine *line, GError **error)
 {
 	*line = (EngineLine){ command };
-	while (*line->program && !is_engine(*line->program))
+	while (*line->program && !engine_line_is_program(*line->program))
 		line->program++;
 	if (!*line->program)
 		return fail(error, ERROR_INVALID,

@@ -13,6 +13,9 @@ typedef struct {
 	const char *runtime, *user;
 } EngineLine;
 
+/* Whether a word is Podman or Docker, by name or by path. */
+bool engine_line_is_program(const char *word);
+
 bool engine_line_parse(char **command, EngineLine *line, GError **error);
 
 /* Whether a word is --runtime, or its value. */

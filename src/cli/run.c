@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/asking.h"
 #include "cli/command.h"
+#include "cli/engine_line.h"
 #include "cli/output.h"
 #include "wire/client.h"
 
@@ -55,7 +56,7 @@ static void warn_of_engine(const char *command)
 {
 	g_autofree char *name = g_path_get_basename(command);
 
-	if (g_str_equal(name, "docker") || g_str_equal(name, "podman"))
+	if (engine_line_is_program(command))
 		say("warning: %s's containers are outside this lease; use 'gpuward container'",
 		    name);
 }
