@@ -113,10 +113,13 @@ bool file_replace(const char *path, const char *text, GError **error)
 	autofd int fd = open(path, O_PATH | O_CLOEXEC);
 	g_autofree char *opened = g_strdup_printf("/proc/self/fd/%d", fd);
 	struct stat about;
+	const bool exists = fstat(fd, &about) == 0;
 
-	if (fstat(fd, &about) == 0 && (is_standard_output(&about) || !S_ISREG(about.st_mode)))
-		return (is_standard_output(&about) ? fd_write_all(STDOUT_FILENO, text, strlen(text))
-						   : file_write(AT_FDCWD, opened, text)) ||
+	if (exists && is_standard_output(&about))
+		return fd_write_all(STDOUT_FILENO, text, strlen(text)) ||
+		       fail_errno(error, "cannot write %s", path);
+	if (exists && !S_ISREG(about.st_mode))
+		return file_write(AT_FDCWD, opened, text) ||
 		       fail_errno(error, "cannot write %s", path);
 	g_autoptr(GString) old = file_load(opened, strlen(text), NULL);
 	g_autofree char *target = g_file_read_link(opened, NULL);

@@ -163,20 +163,21 @@ static bool ask_controller(json_t *allotment, GPtrArray *gpus, const char *job, 
 	return true;
 }
 
-/* A line with no files is spread evenly over the GPUs. With several, each may have its own count.
- */
+/* A line with no files is spread evenly over the GPUs. Any other speaks for one GPU alone. */
 static void add_total(json_t *allotment, const GresUnit *share, unsigned gpus)
 {
 	const json_t *own = json_object_get(allotment, "gpus");
-	const bool spread = share->files->len == 0;
+	const char *key = g_str_equal(share->name, "mps") ? "percent" : "shards";
+	gint64 total = share->count;
 
-	if (json_array_size(own) > 0 &&
-	    json_object_get(allotment, g_str_equal(share->name, "mps") ? "percent" : "shards") &&
-	    (spread || (json_array_size(own) == 1 &&
-			json_has_text(json_array_get(own, 0), share->files->pdata[0]))))
-		json_object_set_new(
-			allotment, "out-of",
-			json_integer(MIN(share->count / (spread ? gpus : 1), G_MAXINT)));
+	if (json_array_size(own) == 0 || !json_object_get(allotment, key))
+		return;
+	if (share->files->len == 0)
+		total /= gpus;
+	else if (json_array_size(own) > 1 ||
+		 !json_has_text(json_array_get(own, 0), share->files->pdata[0]))
+		return;
+	json_object_set_new(allotment, "out-of", json_integer(MIN(total, G_MAXINT)));
 }
 
 static bool is_share(const GresUnit *unit)
